@@ -1,0 +1,1 @@
+"""ownbench: how a coding agent does on your own repository."""

@@ -1,0 +1,1 @@
+"""Runs serialisable jobs, here or on Ray, knowing nothing of what they do."""

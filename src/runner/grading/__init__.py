@@ -1,0 +1,1 @@
+"""Patch in, verdict and diff measures out."""

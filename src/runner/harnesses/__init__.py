@@ -1,0 +1,1 @@
+"""Task in, attempt out."""

@@ -1,0 +1,1 @@
+"""Model calls, prices, the ledger and the gateway."""

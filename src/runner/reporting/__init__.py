@@ -1,0 +1,1 @@
+"""The terminal, the reports and the review page."""

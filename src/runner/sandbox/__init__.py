@@ -1,0 +1,1 @@
+"""Runs commands on a tree, sealed off from the host."""

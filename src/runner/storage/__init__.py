@@ -1,0 +1,1 @@
+"""Git objects, the home folder, caches and run folders."""

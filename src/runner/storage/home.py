@@ -1,0 +1,46 @@
+"""The home folder: task sets, environments, caches and runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from runner.storage.files import replace
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    def folder(self, *names: str) -> Path:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = self.path.joinpath(*names)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def lock(self, name: str) -> FileLock:
+        """Held across threads and processes, and freed when its holder dies."""
+        return FileLock(self.folder("locks") / name)
+
+    def cache(self, name: str) -> "Cache":
+        return Cache(self.folder("cache", name))
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Records under content keys. Anything here can be made again."""
+
+    path: Path
+
+    def get(self, key: str, kind: type[Model]) -> Model | None:
+        try:
+            return kind.model_validate_json((self.path / f"{key}.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def put(self, key: str, record: BaseModel) -> None:
+        replace(self.path / f"{key}.json", record.model_dump_json())

@@ -1,0 +1,57 @@
+"""An append-only file of entries, each written as its step ends."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+from filelock import FileLock
+from pydantic import Field, TypeAdapter, ValidationError
+
+from runner.records import Attempt, Call, Review, Trial
+from runner.storage.files import unreadable
+
+Entry = Call | Attempt | Trial | Review
+
+
+@cache
+def _reader() -> TypeAdapter[Entry]:
+    return TypeAdapter(Annotated[Entry, Field(discriminator="entry")])
+
+
+def append_line(path: Path, line: bytes) -> None:
+    """Append one whole line, first cutting off any that a crash or a full disk left unfinished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock"), poll_interval=0.002), path.open("a+b") as file:
+        if (size := file.tell()) and os.pread(file.fileno(), 1, size - 1) != b"\n":
+            file.truncate(path.read_bytes().rfind(b"\n") + 1)
+        file.write(line + b"\n")
+
+
+def whole_lines(path: Path, offset: int = 0) -> Iterator[bytes]:
+    if path.exists():
+        with path.open("rb") as file:
+            file.seek(offset)
+            yield from (line for line in file if line.endswith(b"\n"))
+
+
+@dataclass(frozen=True)
+class Journal:
+    path: Path
+
+    def append(self, entry: Entry) -> None:
+        append_line(self.path, entry.model_dump_json().encode())
+
+    def read(self, offset: int = 0) -> Iterator[tuple[Entry, int]]:
+        """Entries from a byte offset on, each with the offset of the next."""
+        for line in whole_lines(self.path, offset):
+            offset += len(line)
+            try:
+                yield _reader().validate_json(line), offset
+            except ValidationError as error:
+                raise unreadable(self.path, error) from None
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (entry for entry, _ in self.read())
