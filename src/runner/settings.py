@@ -28,6 +28,8 @@ class Limits(Settings):
     run_tokens: int = setting(200_000_000, "Tokens in and out for a whole run or sweep.", gt=0)
     output_tokens: int = setting(16_000, "Tokens in one reply.", gt=0)
     steps: int = setting(100, "Model calls in one trial.", gt=0)
+    stall_seconds: float = setting(600, "Silence from a provider after which a call is tried again.", gt=0)
+    reply_mb: float = setting(64, "Size of one request to a provider, or of its reply.", gt=0)
     memory_mb: int = setting(8192, "Memory of one sandbox.", ge=16)
     disk_mb: int = setting(4096, "Files written in one sandbox, which are held in memory.", ge=1)
     processes: int = setting(2048, "Processes and threads in one sandbox.", ge=8)
