@@ -1,0 +1,74 @@
+"""Intervals in which the task is the unit: each task gives one score, however often it was tried.
+
+Both intervals add a few made-up tasks at the two extremes before taking the normal interval of the mean, so that a
+handful of tasks that happen to agree never looks like certainty. docs/statistics.md gives their measured coverage.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import fsum, sqrt
+from statistics import NormalDist, fmean
+from typing import NamedTuple, Self
+
+ALPHA = 0.05
+POWER = 0.8
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What the intervals need to know of the tasks' scores."""
+
+    count: float
+    mean: float
+    variance: float
+
+    @classmethod
+    def of(cls, scores: Sequence[float], weights: Sequence[float] | None = None) -> Self:
+        """Uneven weights count as fewer tasks (Kish's effective sample size)."""
+        mean = fmean(scores, weights)
+        count = fsum(weights) ** 2 / fsum(weight**2 for weight in weights) if weights else len(scores)
+        return cls(count, mean, fmean([(score - mean) ** 2 for score in scores], weights))
+
+
+def rate_interval(scores: Scores) -> Interval:
+    """For scores from 0 to 1. With one repeat this is, slightly widened, the interval of Agresti and Coull."""
+    return _padded_interval(scores, lowest=0, padding=2, alpha=ALPHA)
+
+
+def difference_interval(differences: Scores, alpha: float = ALPHA) -> Interval:
+    """For paired differences from -1 to 1. With one repeat this is, slightly widened, that of Bonett and Price."""
+    return _padded_interval(differences, lowest=-1, padding=1, alpha=alpha)
+
+
+def _padded_interval(scores: Scores, lowest: int, padding: int, alpha: float) -> Interval:
+    count = scores.count + 2 * padding
+    mean = (scores.count * scores.mean + padding * (lowest + 1)) / count
+    squares = scores.count * (scores.variance + scores.mean**2) + padding * (lowest**2 + 1)
+    variance = (squares - count * mean**2) / (count - 1)
+    reach = NormalDist().inv_cdf(1 - alpha / 2) * sqrt(variance / count)
+    return Interval(max(lowest, min(mean - reach, scores.mean)), min(1, max(mean + reach, scores.mean)))
+
+
+def detectable_gap(differences: Scores, alpha: float = ALPHA) -> float | None:
+    """The smallest true gap, in whole points, that these tasks would show four times in five. None if none would.
+
+    The gap is taken to come from whole tasks changing sides, which is the hardest kind to see, on top of the
+    variance that the observed gap leaves unexplained.
+    """
+    observed = abs(differences.mean)
+    noise = max(0, differences.variance - observed * (1 - observed))
+
+    def shows(points: int) -> bool:
+        gap = points / 100
+        variance = min(noise + gap * (1 - gap), 1 - gap**2)
+        unlucky = gap - NormalDist().inv_cdf(POWER) * sqrt(variance / differences.count)
+        return difference_interval(Scores(differences.count, unlucky, variance), alpha).low > 0
+
+    points = bisect_left(range(101), True, key=shows)
+    return points / 100 if points <= 100 else None

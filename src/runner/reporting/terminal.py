@@ -1,0 +1,141 @@
+"""The closing tables of a run, a comparison and a sweep."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from runner.analysis.comparison import Comparison, Moved, SweepComparison
+from runner.analysis.summary import Summary
+from runner.records import Run
+from runner.reporting import figures, wording
+from runner.reporting.console import console, plain
+from runner.reporting.wording import count, percent, usd
+
+MOVES_SHOWN = 5
+
+_STYLES = {
+    "unattended": "green",
+    "assist": "cyan",
+    "not_yet": "red",
+    "unknown": "dim",
+    "better": "green",
+    "worse": "red",
+    "equivalent": "cyan",
+    "undecided": "yellow",
+}
+
+
+def _print_table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
+    table = Table(box=None, pad_edge=False, show_header=any(headers), header_style="bold")
+    for header in headers:
+        table.add_column(plain(header), overflow="fold")
+    for row in rows:
+        table.add_row(*(plain(cell) if isinstance(cell, str) else cell for cell in row))
+    console.print()
+    console.print(table)
+
+
+def _print_heading(heading: Text, sample: bool) -> None:
+    console.print()
+    console.print(heading)
+    if sample:
+        console.print(plain(wording.SAMPLE_NOTICE, "yellow"))
+
+
+def _print_notes(notes: Iterable[str]) -> None:
+    if text := "\n".join(filter(None, notes)):
+        console.print()
+        console.print(plain(text, "dim"))
+
+
+def _print_map(summary: Summary) -> None:
+    rows: list[list[str | Text]] = [
+        [
+            wording.area_name(name),
+            str(area.tasks),
+            wording.rate(area),
+            plain(wording.DECISIONS[area.decision], _STYLES[area.decision]),
+            wording.settling(area).replace(" like these", "") or wording.SCRUTINY[area.scrutiny],
+        ]
+        for name, area in summary.areas.items()
+    ]
+    _print_table(["Area", "Tasks", "Pass rate", "Decision", "Next"], rows)
+
+
+def print_summary(run: Run, summary: Summary) -> None:
+    scope = f"{count(len(run.tasks), 'task')} x {count(run.info.repeats, 'repeat')}"
+    _print_heading(plain(f"{summary.name} on {run.info.repository}: {scope}", "bold"), summary.sample)
+    _print_table(["", ""], figures.side_by_side([figures.headline(summary)]))
+    if summary.trials:
+        _print_map(summary)
+    by_area = (
+        f"In {wording.area_name(name)}, {caveat}."
+        for name, area in summary.areas.items()
+        for caveat in wording.area_caveats(area)
+    )
+    _print_notes([*by_area, *wording.caveats(summary)])
+
+
+def _moves(moves: Sequence[Moved]) -> str:
+    lines = [
+        f"{percent(move.baseline)} -> {percent(move.candidate)}  {move.task}  {move.title[:32]}".rstrip()
+        for move in moves[:MOVES_SHOWN]
+    ]
+    heading = count(len(moves), "task") + (f", the largest {MOVES_SHOWN}:" if len(moves) > MOVES_SHOWN else "")
+    return "\n".join([heading, *lines])
+
+
+def print_comparison(comparison: Comparison) -> None:
+    sides = (comparison.baseline, comparison.candidate)
+    heading = f"{comparison.verdict.capitalize()}: {wording.finding(comparison)}."
+    _print_heading(plain(heading, f"bold {_STYLES[comparison.verdict]}"), any(side.sample for side in sides))
+    facts = [
+        ["Difference", f"{wording.difference(comparison)}, {comparison.confidence * 100:.3g}% interval"],
+        ["Paired on", wording.pairing(comparison)],
+        ["Could detect", wording.sensitivity(comparison)],
+        ["What changed", "\n".join(map(wording.change, comparison.changed)) or "nothing that is recorded"],
+        ["Lost", _moves(comparison.lost)],
+        ["Gained", _moves(comparison.gained)],
+    ]
+    _print_table(["", ""], facts)
+    _print_table(
+        ["", f"Baseline\n{sides[0].name}", f"Candidate\n{sides[1].name}"],
+        figures.side_by_side([figures.shifts(side) for side in sides]),
+    )
+    _print_notes(wording.side_caveats(sides))
+
+
+def print_sweep(sweep: SweepComparison) -> None:
+    if len(sweep.runs) == 2 and sweep.comparisons:
+        print_comparison(sweep.comparisons[0])
+        return
+    _print_heading(plain(wording.sweep_finding(sweep), "bold"), any(side.sample for side in sweep.runs))
+    numbers = {side.runs: f"#{number}" for number, side in enumerate(sweep.runs, 1)}
+    _print_table(
+        ["", "Run", "Tasks", "Pass rate", "Cost", "A pass"],
+        (
+            [
+                numbers[s.runs],
+                s.name,
+                str(s.tasks),
+                wording.rate(s),
+                usd(s.cost_usd, "unknown"),
+                usd(s.cost_per_pass_usd),
+            ]
+            for s in sweep.runs
+        ),
+    )
+    pairs: list[list[str | Text]] = [
+        [
+            f"{numbers[each.candidate.runs]} against {numbers[each.baseline.runs]}",
+            plain(each.verdict, _STYLES[each.verdict]),
+            wording.difference(each),
+            str(each.paired_tasks),
+            wording.gap(each),
+        ]
+        for each in sweep.comparisons
+    ]
+    if pairs:
+        _print_table(["Pair", "Verdict", "Difference", "Tasks", "Could detect"], pairs)
+    _print_notes([wording.correction(sweep.comparisons)])
