@@ -1,0 +1,55 @@
+"""What commands have asked to have mirrored. A file stays until all of it is done, so nothing is forgotten."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from runner.records import Stored
+from runner.storage.journal import whole_lines
+from runner.tracking.destination import Destination
+
+
+class Request(Stored):
+    action: Literal["follow", "finish", "files"]
+    folder: Path
+    files: tuple[Path, ...] = ()
+    experiment: str | None = None
+    project_run: str | None = None  # the run that `mlflow run` made for the command
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """One command's requests."""
+
+    path: Path
+
+    def claim(self) -> FileLock:
+        """Held by the command, then by whoever catches up for it."""
+        return FileLock(self.path.with_suffix(".lock"), blocking=False, thread_local=False)
+
+    def add(self, request: Request) -> None:
+        with self.path.open("ab") as file:
+            file.write(request.model_dump_json().encode() + b"\n")
+
+    def requests(self) -> list[Request]:
+        return [Request.model_validate_json(line) for line in whole_lines(self.path)]
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self.path.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def backlog_folder(destination: Destination) -> Path:
+    """One for each store: what was meant for one is never sent to another."""
+    return destination.home.folder("mlflow", "backlog", destination.key)
+
+
+def abandoned(destination: Destination) -> Iterator[Backlog]:
+    """The backlogs of commands that have ended, oldest first, each claimed until the next is asked for."""
+    for path in sorted(backlog_folder(destination).glob("*.jsonl")):
+        with suppress(Timeout), Backlog(path).claim():
+            yield Backlog(path)
