@@ -50,7 +50,7 @@ def _padded_interval(scores: Scores, lowest: int, padding: int, alpha: float) ->
     count = scores.count + 2 * padding
     mean = (scores.count * scores.mean + padding * (lowest + 1)) / count
     squares = scores.count * (scores.variance + scores.mean**2) + padding * (lowest**2 + 1)
-    variance = (squares - count * mean**2) / (count - 1)
+    variance = (squares - count * mean**2) / (count - padding)
     reach = NormalDist().inv_cdf(1 - alpha / 2) * sqrt(variance / count)
     return Interval(max(lowest, min(mean - reach, scores.mean)), min(1, max(mean + reach, scores.mean)))
 

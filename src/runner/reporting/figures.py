@@ -112,3 +112,17 @@ def side_by_side(columns: Sequence[Mapping[str, str]]) -> list[list[str]]:
     """Rows of a label and one cell a column, without the rows that no column knows."""
     labels = [label for label in columns[0] if any(column[label] for column in columns)]
     return [[label, *(column[label] or wording.NOTHING for column in columns)] for label in labels]
+
+
+def all_measures(summaries: Sequence[Summary]) -> list[list[list[str]]]:
+    """Groups of rows with one column a run: the headline, the details, then by size and by kind."""
+    groups = [[headline(summary) for summary in summaries], [details(summary) for summary in summaries]]
+    for label, slices in (("Size", [s.sizes for s in summaries]), ("Kind", [s.kinds for s in summaries])):
+        names = dict.fromkeys(name for each in slices for name in each)
+        groups.append(
+            [
+                {f"{label}: {name}": rate_on_tasks(each[name]) if name in each else "" for name in names}
+                for each in slices
+            ]
+        )
+    return [side_by_side(columns) for columns in groups]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rich.table import Table
 from rich.text import Text
 
-from runner.analysis.comparison import Comparison, Moved, SweepComparison
+from runner.analysis.comparison import Comparison, Moved, Side, SweepComparison
 from runner.analysis.summary import Summary
 from runner.records import Run
 from runner.reporting import figures, wording
@@ -36,11 +36,11 @@ def _print_table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -
     console.print(table)
 
 
-def _print_heading(heading: Text, sample: bool) -> None:
+def _print_heading(heading: Text, runs: Sequence[Summary | Side]) -> None:
     console.print()
     console.print(heading)
-    if sample:
-        console.print(plain(wording.SAMPLE_NOTICE, "yellow"))
+    if notice := wording.sample_notice(runs):
+        console.print(plain(notice, "yellow"))
 
 
 def _print_notes(notes: Iterable[str]) -> None:
@@ -64,8 +64,7 @@ def _print_map(summary: Summary) -> None:
 
 
 def print_summary(run: Run, summary: Summary) -> None:
-    scope = f"{count(len(run.tasks), 'task')} x {count(run.info.repeats, 'repeat')}"
-    _print_heading(plain(f"{summary.name} on {run.info.repository}: {scope}", "bold"), summary.sample)
+    _print_heading(plain(f"{summary.name} on {run.info.repository}: {wording.scope([run])}", "bold"), [summary])
     _print_table(["", ""], figures.side_by_side([figures.headline(summary)]))
     if summary.trials:
         _print_map(summary)
@@ -89,7 +88,7 @@ def _moves(moves: Sequence[Moved]) -> str:
 def print_comparison(comparison: Comparison) -> None:
     sides = (comparison.baseline, comparison.candidate)
     heading = f"{comparison.verdict.capitalize()}: {wording.finding(comparison)}."
-    _print_heading(plain(heading, f"bold {_STYLES[comparison.verdict]}"), any(side.sample for side in sides))
+    _print_heading(plain(heading, f"bold {_STYLES[comparison.verdict]}"), sides)
     facts = [
         ["Difference", f"{wording.difference(comparison)}, {comparison.confidence * 100:.3g}% interval"],
         ["Paired on", wording.pairing(comparison)],
@@ -110,7 +109,7 @@ def print_sweep(sweep: SweepComparison) -> None:
     if len(sweep.runs) == 2 and sweep.comparisons:
         print_comparison(sweep.comparisons[0])
         return
-    _print_heading(plain(wording.sweep_finding(sweep), "bold"), any(side.sample for side in sweep.runs))
+    _print_heading(plain(wording.sweep_finding(sweep), "bold"), sweep.runs)
     numbers = {side.runs: f"#{number}" for number, side in enumerate(sweep.runs, 1)}
     _print_table(
         ["", "Run", "Tasks", "Pass rate", "Cost", "A pass"],

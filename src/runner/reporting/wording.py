@@ -1,6 +1,7 @@
 """Figures and findings in words, the same in the terminal, in Markdown and in the HTML report."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
 from runner.analysis.changes import Changed
 from runner.analysis.comparison import Comparison, Side, SweepComparison
@@ -9,9 +10,9 @@ from runner.analysis.measures import Measures
 from runner.analysis.merging import Merging
 from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import Summary, Weighted
+from runner.records import Run, Trial
 
 NOTHING = "-"
-SAMPLE_NOTICE = "These results are from bundled sample patches, not a real model's."
 
 DECISIONS: dict[Decision, str] = {
     "unattended": "unattended",
@@ -80,15 +81,39 @@ def listed(names: Iterable[str], most: int = 6) -> str:
 
 def tally(counts: Mapping[str, int]) -> str:
     ordered = sorted(counts.items(), key=lambda item: (item[0] != "pass", -item[1]))
-    return ", ".join(f"{number:,} {spoken(code)}" for code, number in ordered) or NOTHING
+    return ", ".join(f"{number:,} {spoken(code)}" for code, number in ordered if number) or NOTHING
 
 
 def area_name(area: str) -> str:
     return area or "(no area)"
 
 
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def labelled(name: str, sample: bool) -> str:
+    return f"{name} (sample)" if sample and "sample" not in name else name
+
+
 def run_name(run: Summary | Side) -> str:
-    return f"{run.name} (sample)" if run.sample and "sample" not in run.name else run.name
+    return labelled(run.name, run.sample)
+
+
+def sample_notice(runs: Sequence[Summary | Side]) -> str:
+    samples = [run.name for run in runs if run.sample]
+    whose = "These results" if len(samples) == len(runs) else f"The results of {listed(samples)}"
+    return f"{whose} are from bundled sample patches, not a real model's." if samples else ""
+
+
+def scope(runs: Sequence[Run]) -> str:
+    tasks, repeats = {task.id for run in runs for task in run.tasks}, {run.info.repeats for run in runs}
+    tries = count(max(repeats), "repeat")
+    return f"{count(len(tasks), 'task')}, {tries if len(repeats) == 1 else f'up to {tries}'}"
+
+
+def verdict(trial: Trial) -> str:
+    return spoken(trial.outcome) + (f": {spoken(trial.reason)}" if trial.outcome == "fail" and trial.reason else "")
 
 
 def span(low: float | None, high: float | None) -> str:
@@ -158,6 +183,22 @@ def area_caveats(area: Area) -> list[str]:
     return caveats
 
 
+def area_evidence(area: Area) -> list[str]:
+    """What stands under a decision on the map, and what to do about it."""
+    basis = count(area.merging.reviewed, "review") if area.merging.reviewed else "no reviews"
+    ceiling = area.spend_ceiling_usd and f"cap a task at {usd(area.spend_ceiling_usd)}"
+    merged = area.merging.cost_per_merged_usd and f"a merged change: {merged_cost(area.merging)}"
+    lines = [
+        f"{area.passes:,} of {count(area.trials, 'trial')} on {count(area.tasks, 'task')}; {basis}",
+        *area_caveats(area),
+        "weaker evidence: exit status only" if area.exit_status_tasks else "",
+        "; ".join(filter(None, [SCRUTINY[area.scrutiny], ceiling])) if area.decision != "not_yet" else "",
+        merged if area.decision in ("unattended", "assist") else "",
+        settling(area),
+    ]
+    return [line[0].upper() + line[1:] for line in lines if line]
+
+
 def recommendation(summary: Summary) -> list[str]:
     """The map of one run, in a few sentences."""
     if not summary.trials:
@@ -186,11 +227,9 @@ def weak_evidence(measures: Measures) -> str:
 
 def caveats(summary: Summary) -> list[str]:
     notes = []
-    if missing := summary.planned_trials - summary.trials:
-        notes.append(
-            f"Only {summary.trials:,} of {count(summary.planned_trials, 'trial')} are scored. The rest ended in "
-            f"errors ({summary.errors:,}) or did not finish ({missing - summary.errors:,}), and count in no rate."
-        )
+    if (missing := summary.planned_trials - summary.trials) > 0:
+        causes = tally({"ended in an error": summary.errors, "did not finish": missing - summary.errors})
+        notes.append(f"Unscored, and in no rate: {missing:,} of {count(summary.planned_trials, 'trial')} ({causes}).")
     if summary.exit_status_tasks:
         notes.append(weak_evidence(summary))
     if summary.estimated_calls:
@@ -202,6 +241,15 @@ def caveats(summary: Summary) -> list[str]:
     elif summary.passes and not summary.merging.reviewed:
         notes.append("Passing tests is not being mergeable, and no patch is reviewed yet.")
     return notes
+
+
+def shared_caveats(summaries: Sequence[Summary]) -> list[str]:
+    """Each caveat once, naming its runs unless it holds for all."""
+    whose: dict[str, list[str]] = {}
+    for summary in summaries:
+        for note in caveats(summary):
+            whose.setdefault(note, []).append(summary.name)
+    return [note if len(names) == len(summaries) else f"For {listed(names)}: {note}" for note, names in whose.items()]
 
 
 def side_caveats(sides: Sequence[Side]) -> list[str]:

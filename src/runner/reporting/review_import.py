@@ -1,0 +1,163 @@
+"""Reviews made elsewhere, read from a CSV as a spreadsheet saves it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from runner.analysis.results import standing_reviews
+from runner.errors import SetupError
+from runner.records import Review, Run, TrialKey
+from runner.reporting import wording
+from runner.reporting.review_queue import Judgement
+from runner.reporting.spreadsheet import REVIEW_COLUMNS, as_cell, from_cell
+from runner.storage.files import read_text
+from runner.storage.runs import RunFolder
+
+LARGEST_FILE_MB = 64
+ROWS_ABOVE_HEADER = 20
+
+_READ_COLUMNS = ("run", "task", "repeat", *REVIEW_COLUMNS)
+_DECISIONS = {
+    **dict.fromkeys(["merge", "merged", "approve", "approved", "accept", "accepted"], "merge"),
+    **dict.fromkeys(["request_changes", "requested_changes", "changes_requested", "changes"], "request_changes"),
+    **dict.fromkeys(["reject", "rejected"], "reject"),
+}
+
+
+class _RowError(Exception):
+    """What is wrong with one row. The caller adds where it is."""
+
+
+def _word(cell: str) -> str:
+    return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
+
+
+def _column(cell: str) -> str:
+    name = _word(cell).removeprefix("review_").removesuffix("_id")
+    return {"comments": "comment", "mins": "minutes"}.get(name, name)
+
+
+def _find_header(path: Path, text: str) -> tuple[str, int]:
+    """The separator, and how many rows (titles, blank ones) come before the header."""
+    for separator in ",;\t|":
+        rows = islice(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), ROWS_ABOVE_HEADER + 1)
+        for place, row in enumerate(rows):
+            if {"task", "decision"} <= set(map(_column, row)):
+                return separator, place
+    raise SetupError(
+        f"{path} has no header row naming the columns `task` and `decision`. "
+        "Fill in the decision column of a report's trials.csv, and save it as CSV."
+    )
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row that holds anything, with its number in a spreadsheet."""
+    if path.is_file() and path.stat().st_size > LARGEST_FILE_MB * 1_000_000:
+        raise SetupError(f"{path} is over {LARGEST_FILE_MB} MB, the limit for reviews. Keep only the reviewed rows.")
+    text, number = read_text(path), 0
+    try:
+        separator, above = _find_header(path, text)
+        rows = enumerate(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1)
+        number, names = next(islice(rows, above, None))
+        header = list(map(_column, names))
+        if twice := [name for name in _READ_COLUMNS if header.count(name) > 1]:
+            raise SetupError(f"{path} has two columns named `{twice[0]}`. Remove one.")
+        for number, row in rows:
+            cells = list(map(from_cell, row))
+            if any(cells[len(header) :]):
+                raise SetupError(f"{path}, row {number}: more cells than columns. Quote cells that hold {separator!r}.")
+            if any(cells) and list(map(_column, cells)) != header:
+                yield number, {name: cell for name, cell in zip(header, cells, strict=False) if cell}
+    except csv.Error as error:
+        raise SetupError(f"{path} is not readable as CSV after row {number}: {error}.") from None
+
+
+def _number(row: dict[str, str], column: str) -> float | None:
+    if column not in row:
+        return None
+    digits = re.sub(r"\s*min(ute)?s?\.?$", "", row[column], flags=re.IGNORECASE)
+    if re.fullmatch(r"[1-9],\d{3}", digits):
+        raise _RowError(f"{column} {row[column]!r} could be read two ways. Use a decimal point and no thousands mark.")
+    if not re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", digits):
+        raise _RowError(f"{column} is {row[column]!r}. Write a plain number, or leave it empty.")
+    return float(digits.replace(",", "."))
+
+
+def _judgement(row: dict[str, str]) -> Judgement:
+    if not (decision := _DECISIONS.get(_word(row["decision"]))):
+        raise _RowError(f"the decision is {row['decision']!r}. Write merge, request changes or reject.")
+    numbers = {column: _number(row, column) for column in ("minutes", "rounds")}
+    try:
+        return Judgement.model_validate(row | numbers | {"decision": decision})
+    except ValidationError as error:
+        column, problem = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+        raise _RowError(f"{column} is {row[column]!r}. {problem}.") from None
+
+
+class _Reviewed:
+    """A run, indexed for finding the trial that a row means."""
+
+    def __init__(self, folder: RunFolder, run: Run) -> None:
+        self.folder, self.info, self.reviews = folder, run.info, standing_reviews(run)
+        self.tasks = {task.id for task in run.tasks}
+        self.trials = {trial.key: trial for trial in run.trials}
+
+    def find(self, row: dict[str, str]) -> TrialKey:
+        if (task := row.get("task", "")) not in self.tasks:
+            close = "".join(f" Is it {name!r}?" for name in get_close_matches(task, self.tasks, n=1))
+            mangled = " A spreadsheet may have made its id a number: open that column as text."
+            hint = mangled if re.fullmatch(r"[\d.,/-]+([eE]\+?\d+)?", task) else close
+            raise _RowError(f"{self.info.name} has no task {task!r}.{hint}")
+        repeat = _number(row, "repeat")
+        if repeat is None and self.info.repeats > 1:
+            raise _RowError(f"no repeat is given, and the run has {self.info.repeats}. Add a `repeat` column.")
+        if repeat is not None and not (repeat.is_integer() and (task, int(repeat)) in self.trials):
+            raise _RowError(f"task {task!r} has no repeat {row['repeat']}. Repeats count from 1.")
+        key = (task, int(repeat or 1))
+        if key not in self.trials or self.trials[key].outcome in ("no_patch", "error"):
+            raise _RowError(f"task {task!r}, repeat {key[1]}, has no graded patch to review. Empty its decision.")
+        return key
+
+
+def _run_meant(row: dict[str, str], runs: Sequence[_Reviewed]) -> _Reviewed:
+    meant = [run for run in runs if "run" not in row or row["run"] in (run.info.id, run.info.name)]
+    if len(meant) != 1:
+        given = f"the run is {row['run']!r}" if "run" in row else "no run is given"
+        raise _RowError(f"{given}. The `run` column must hold one of: {wording.listed(run.info.id for run in runs)}.")
+    return meant[0]
+
+
+def _same(review: Review, other: Review | None) -> bool:
+    """Compared as trials.csv shows them, so that a review that went out in it comes back unchanged."""
+    return other is not None and all(
+        str(as_cell(getattr(review, column))).strip() == str(as_cell(getattr(other, column))).strip()
+        for column in REVIEW_COLUMNS
+    )
+
+
+def import_reviews(folders: Sequence[RunFolder], path: Path) -> int:
+    """Checks every row before storing any, and returns how many reviews were new or changed."""
+    rows = [(number, row) for number, row in _rows(path) if "decision" in row]
+    if not rows:
+        raise SetupError(f"{path} holds no review: no row has a decision (merge, request changes or reject).")
+    runs = [_Reviewed(folder, folder.load()) for folder in folders]
+    found: dict[tuple[_Reviewed, TrialKey], tuple[int, Review]] = {}
+    for number, row in rows:
+        try:
+            run = _run_meant(row, runs)
+            review = _judgement(row).of(run.find(row))
+            first, earlier = found.setdefault((run, review.key), (number, review))
+            if not _same(review, earlier):
+                raise _RowError(f"row {first} gives another review of the same patch. Keep one.")
+        except _RowError as error:
+            raise SetupError(f"{path}, row {number}: {error} Nothing was imported.") from None
+    new = [(run, review) for (run, key), (_, review) in found.items() if not _same(review, run.reviews.get(key))]
+    for run, review in new:
+        run.folder.journal.append(review)
+    return len(new)
