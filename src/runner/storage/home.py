@@ -44,3 +44,6 @@ class Cache:
 
     def put(self, key: str, record: BaseModel) -> None:
         replace(self.path / f"{key}.json", record.model_dump_json())
+
+    def forget(self, key: str) -> None:
+        (self.path / f"{key}.json").unlink(missing_ok=True)

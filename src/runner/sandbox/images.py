@@ -1,0 +1,88 @@
+"""Base images: pulled, built from the user's Dockerfile, or extended with system packages."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from docker.errors import APIError, NotFound
+
+from runner.errors import SetupError
+from runner.records import digest
+from runner.sandbox.base import SHELL
+from runner.sandbox.engine import ContainerChannel, api
+from runner.sandbox.session import Session
+from runner.settings import Limits
+from runner.storage.git import File
+
+REPOSITORY = "ownbench-base"
+PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+INSTALL = """set -e
+export DEBIAN_FRONTEND=noninteractive
+[ ! -f "$OWNBENCH_SCRATCH/ca.pem" ] || trust="-o Acquire::https::CaInfo=$OWNBENCH_SCRATCH/ca.pem"
+apt-get $trust update -qq
+apt-get $trust install -qq --no-install-recommends {packages}
+rm -rf /var/lib/apt/lists/* /sandbox
+"""
+
+
+def _proxies() -> dict[str, str]:
+    return {name: os.environ[name] for name in PROXIES if name in os.environ}
+
+
+def image_id(name: str) -> str | None:
+    with suppress(NotFound):
+        return str(api().inspect_image(name)["Id"])
+    return None
+
+
+def pulled(name: str) -> str:
+    if found := image_id(name):
+        return found
+    try:
+        api().pull(name)
+    except APIError as error:
+        raise SetupError(
+            f"The image {name} is not on the engine and could not be pulled ({error.explanation}). "
+            "Set sandbox.base_image to one that it has, or use sandbox=bwrap."
+        ) from None
+    return str(api().inspect_image(name)["Id"])
+
+
+def built(dockerfile: Path, network: str) -> str:
+    log, image = [], None
+    for event in api().build(
+        path=str(dockerfile.parent),
+        dockerfile=dockerfile.name,
+        network_mode=network.replace("bridge", "default"),
+        buildargs=_proxies(),
+        forcerm=True,
+        decode=True,
+    ):
+        log.append(event.get("stream") or event.get("error") or "")
+        if "error" in event:
+            raise SetupError(f"{dockerfile} failed to build:\n{''.join(log)[-2000:]}")
+        image = event.get("aux", {}).get("ID", image)
+    return str(image)
+
+
+def with_packages(base: str, packages: Sequence[str], network: str, certificates: Path | None) -> str:
+    tag = digest(base, sorted(packages))
+    if found := image_id(f"{REPOSITORY}:{tag}"):
+        return found
+    channel, limits = ContainerChannel(base, SHELL, "0", network_mode=network), Limits()
+    with Session(channel, limits) as session:
+        if certificates:
+            session.write({"ca.pem": File(certificates.read_bytes())}, session.scratch)
+        done = session.run(INSTALL.format(packages=shlex.join(packages)), limits.build_seconds, _proxies())
+        if not done.ok:
+            raise SetupError(f"environment.system_packages could not be installed:\n{done.output[-2000:]}")
+        return str(api().commit(channel.id, REPOSITORY, tag)["Id"])
+
+
+@cache
+def has_python(image: str) -> bool:
+    with Session(ContainerChannel(image, SHELL, "0", network_mode="none"), Limits()) as session:
+        return session.run("command -v python3", 60).ok
