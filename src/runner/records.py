@@ -52,6 +52,7 @@ class Environment(Record):
     toolchain: str
     root: str = ""
     date: str = ""
+    wide: bool = False  # development and optional dependencies too, as the test ones were not enough
     version: str = ""  # the newest tag before the change, for builds that read it from git
     settings: EnvironmentSettings = EnvironmentSettings.model_construct()
 
@@ -70,11 +71,13 @@ class Task(Stored):
     test_files: tuple[str, ...] = ()  # changed by the fix, and held out
     fix_lines: int = 0  # added plus removed, in `source_files`
 
+    target_files: tuple[str, ...] = ()  # test files that run first; empty where the suite runs as one
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
     gates: dict[str, str] = {}  # name to command; only those that the merged fix passes
     verify: str | None = None  # a task folder's scripts
     intent: str | None = None
+    checks: str | None = None  # git tree of the other files beside them
     evidence: Literal["tests", "exit_status"] = "tests"
     canary_reported: bool = False  # the planted failing test was seen under the merged fix
 
@@ -93,7 +96,7 @@ class Task(Stored):
     @cached_property
     def digest(self) -> str:
         """Equal for tasks that ask the same thing and hold the same tests; labels do not count."""
-        graded_by = (self.fail_to_pass, self.gates, self.verify, self.intent)
+        graded_by = (self.fail_to_pass, self.gates, self.verify, self.intent, self.checks)
         return digest(self.snapshot, self.solution, self.statement, graded_by)
 
 

@@ -1,0 +1,149 @@
+"""One task's environment, and fresh sandboxes that hold a tree in it."""
+
+import secrets
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from runner.sandbox.base import Recipe
+from runner.sandbox.layers import Layer, Layers
+from runner.sandbox.session import Completed, Session, TooLargeError, exports
+from runner.storage.git import File
+from runner.toolchains.base import Project, Result, Selection, TestCommand, Toolchain
+from runner.toolchains.layout import Layout, matcher
+
+PRECEDENCE = ("passed", "skipped", "failed")  # of two results under one id, the worse counts
+SERVICE = '{{ (set -e\n{script}\n) >"$OWNBENCH_SCRATCH/service.log" 2>&1; }} || {{ cat "$OWNBENCH_SCRATCH/service.log"; false; }}'
+COMMIT = """if command -v git >/dev/null; then (cd "$OWNBENCH_WORK"
+git config --global user.name developer; git config --global user.email developer@localhost
+git init -q --template= . && mkdir .git/info && printf '%s\\n' {litter} >.git/info/exclude &&
+git add -Af && git -c gc.auto=0 commit -q --allow-empty -m Snapshot); fi
+"""
+
+
+@dataclass(frozen=True)
+class TestRun:
+    __test__ = False
+    results: Mapping[str, Result]
+    completed: Completed
+    canary: str | None = None  # the best status that a planted test was given, if any was reported
+
+    def passed(self, test: str) -> bool:
+        return test in self.results and self.results[test].status == "passed"
+
+    def having(self, status: str) -> list[str]:
+        return [test for test, result in self.results.items() if result.status == status]
+
+
+def dependency_files(toolchain: Toolchain, project: Project) -> list[str]:
+    patterns = project.settings.dependency_files
+    named = filter(matcher(patterns), project.tree) if patterns else ()
+    return sorted({*toolchain.dependency_files(project.tree, project.root), *named})
+
+
+class Bench:
+    def __init__(self, layers: Layers, toolchain: Toolchain, project: Project) -> None:
+        self.layers, self.toolchain, self.project = layers, toolchain, project
+        self.store, self.limits = project.tree.store, layers.limits
+        self.layout = Layout(toolchain, project.settings)
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        project, settings = self.project, self.project.settings
+        recipe = self.toolchain.recipe(project)
+        files = {path: project.tree.entries[path].blob for path in dependency_files(self.toolchain, project)}
+        return replace(
+            recipe,
+            name="env",
+            script=f"{self._activation}\n{settings.install or recipe.script}",
+            key=(recipe.key, files),
+            archive=lambda: self.store.archive(project.tree.id),
+            system_packages=(*recipe.system_packages, *settings.system_packages),
+        )
+
+    @property
+    def layer(self) -> Layer:
+        return self.layers.get(self.recipe)
+
+    @cached_property
+    def _activation(self) -> str:
+        enter = f"mkdir -p {(root := './' + shlex.quote(self.project.root))}; cd {root}"
+        return "\n".join([enter, self.toolchain.activate(self.project), exports(self.project.settings.variables)])
+
+    @property
+    def litter(self) -> list[str]:
+        root = f"/{self.project.root}" if self.project.root else ""
+        return [root + pattern if pattern.startswith("/") else pattern for pattern in self.toolchain.litter]
+
+    @contextmanager
+    def open(self, tree: str, more_layers: Sequence[Layer] = ()) -> Iterator["Stand"]:
+        layer = self.layer
+        with self.layers.open([layer, *more_layers]) as session:
+            session.extract(self.store.archive(tree))
+            session.define(exports({"OWNBENCH_ENV": layer.path, "OWNBENCH_REPORTS": f"{session.scratch}/reports"}))
+            session.define(self._activation)
+            yield Stand(self, session)
+
+    def test(self, tree: str, selection: Selection) -> TestRun:
+        with self.open(tree) as stand:
+            return stand.test(selection)
+
+
+class Stand:
+    """A tree in a running sandbox."""
+
+    def __init__(self, bench: Bench, session: Session) -> None:
+        self.bench, self.session = bench, session
+
+    def commit(self) -> None:
+        """Make the files a repository of one commit."""
+        self.session.run(COMMIT.format(litter=shlex.join(self.bench.litter or [""])), self.bench.limits.build_seconds)
+
+    @cached_property
+    def prepared(self) -> Completed:
+        """Build the tree and start its service, once."""
+        bench, settings = self.bench, self.bench.project.settings
+        service = settings.service and SERVICE.format(script=settings.service)
+        steps = [
+            step
+            for step in (settings.build or bench.toolchain.build(bench.project), settings.generate, service)
+            if step
+        ]
+        script = "set -e\n" + "\n".join(f"(\n{step}\n)" for step in steps)
+        return self.session.run(script, bench.limits.test_seconds) if steps else Completed(0, "")
+
+    def test(self, selection: Selection, seconds: float | None = None) -> TestRun:
+        if not self.prepared.ok:
+            return TestRun({}, self.prepared)
+        canary = "".join(secrets.choice("bcdfghjkmnpqrstvwxz") for _ in range(12))
+        command = self.bench.toolchain.test(self.bench.project, replace(selection, canary=canary))
+        run = self.report(command, seconds)
+        planted = [result.status for test, result in run.results.items() if canary in test]
+        results = {test: result for test, result in run.results.items() if canary not in test}
+        return TestRun(results, run.completed, min(planted, key=PRECEDENCE.index, default=None))
+
+    def report(self, command: TestCommand, seconds: float | None = None) -> TestRun:
+        """Run a command and read the reports that it writes."""
+        bench, session = self.bench, self.session
+        for files, folder in ((command.scratch_files, session.scratch), (command.planted_files, session.work)):
+            if files:
+                session.write({path: File(data) for path, data in files.items()}, folder)
+        script = f'rm -rf "$OWNBENCH_REPORTS"; mkdir "$OWNBENCH_REPORTS"\n{command.script}'
+        completed = session.run(script, seconds or bench.limits.test_seconds)
+        if completed.stopped_by:
+            return TestRun({}, completed)
+        try:
+            reports = session.read(f"{session.scratch}/reports", bench.limits.report_mb)
+        except TooLargeError:
+            return TestRun({}, replace(completed, stopped_by="report"))
+        if command.planted_files:
+            session.run(f'cd "$OWNBENCH_WORK"; rm -f -- {shlex.join(command.planted_files)}', 60)
+        results: dict[str, Result] = {}
+        contents = {name: file.data for name, file in reports.items()}
+        for result in bench.toolchain.results(bench.project, contents, completed):
+            earlier = results.get(result.test)
+            if not earlier or PRECEDENCE.index(result.status) > PRECEDENCE.index(earlier.status):
+                results[result.test] = result
+        return TestRun(results, completed)

@@ -1,0 +1,17 @@
+"""Finds the host's programs, for sandboxes that run them."""
+
+import shutil
+from pathlib import Path
+
+from runner.errors import SetupError
+
+
+def install_folder(program: str) -> str:
+    """The folder that a program on the PATH was installed in: the one above its `bin`."""
+    found = shutil.which(program)
+    if not found:
+        raise SetupError(f"`{program}` is not on the PATH. Install it, or use sandbox=docker.")
+    folder = Path(found).resolve().parent
+    prefix = folder.parent if folder.name == "bin" else folder
+    # ~/bin and ~/.local/bin are not install folders, and what lies above them is private.
+    return str(folder if prefix in (Path.home(), Path.home() / ".local", Path("/")) else prefix)

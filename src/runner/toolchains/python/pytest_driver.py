@@ -1,0 +1,115 @@
+"""Runs inside the sandbox, on the project's interpreter and pytest, either of which may be old.
+
+As a program it runs pytest and plants tests that must fail. As a plugin it only writes results, one JSON line each.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import unittest
+from typing import Any
+
+import pytest
+
+TEST_FILES = "test_*.py *_test.py *_tests.py tests.py test.py"
+
+
+class Recorder:
+    def __init__(self, config: Any) -> None:
+        self.root = str(config.rootdir)
+        self.work = os.environ["OWNBENCH_WORK"]
+        # Tests may replace `open` or the file system; a raw descriptor is out of their way.
+        name = os.path.join(os.environ["OWNBENCH_REPORTS"], f"{os.getpid()}.jsonl")
+        self.report = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.files: dict[str, str] = {}
+        self.write = os.write
+        self.encode = json.JSONEncoder().encode
+
+    def record(self, report: Any, status: str) -> None:
+        file, separator, name = report.nodeid.partition("::")
+        if file not in self.files:
+            self.files[file] = os.path.relpath(os.path.join(self.root, file), self.work)
+        file = self.files[file]
+        crash = getattr(report.longrepr, "reprcrash", None)
+        message = str(getattr(crash, "message", report.longrepr))[-2000:] if status == "failed" else ""
+        self.write(self.report, self.encode([file + separator + name, status, file, message]).encode() + b"\n")
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self.record(report, "failed")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        is_subtest = hasattr(report, "context")  # one that passes or is skipped says nothing of the test around it
+        if report.failed or (not is_subtest and (report.when == "call" or not report.passed)):
+            self.record(report, report.outcome if report.outcome in ("passed", "skipped") else "failed")
+
+    def pytest_sessionstart(self) -> None:
+        self.write(self.report, b'"started"\n')
+
+    def pytest_sessionfinish(self) -> None:
+        self.write(self.report, b'"finished"\n')
+
+
+class Examiner:
+    def __init__(self, canary: str) -> None:
+        self.canary = canary
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> None:
+        # Every test must run, once, in one order, whatever the project's settings say.
+        config.option.maxfail = 0
+        for name, value in {"numprocesses": 0, "dist": "no", "tx": [], "reruns": 0, "stepwise": False}.items():
+            if hasattr(config.option, name):
+                setattr(config.option, name, value)
+
+    def pytest_configure(self, config: Any) -> None:
+        if config.getini("python_files") == ["test_*.py", "*_test.py"]:
+            for pattern in TEST_FILES.split()[2:]:
+                config.addinivalue_line("python_files", pattern)
+        config.pluginmanager.register(Recorder(config))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Any:
+        yield
+        functions = [item for item in items if isinstance(item, pytest.Function)]
+        if functions:
+            module = functions[-1].getparent(pytest.Module)
+            make = getattr(pytest.Function, "from_parent", None) or (
+                lambda parent, **rest: pytest.Function(parent=parent, **rest)
+            )
+            for number, body in enumerate([compares, compares_as_unittest, expects_an_error]):
+                item = make(module, name=f"test_{self.canary}_{number}", callobj=body)
+                item.repr_failure = lambda *_, **__: "planted by ownbench, and meant to fail"
+                items.append(item)
+
+
+def compares() -> None:
+    assert len("a") == len("ab")
+
+
+def compares_as_unittest() -> None:
+    unittest.TestCase().assertEqual(1, 2)
+
+
+def expects_an_error() -> None:
+    with pytest.raises(KeyError):
+        pass
+
+
+def pytest_configure(config: Any) -> None:
+    if not hasattr(config, "workerinput") and "OWNBENCH_REPORTS" in os.environ:
+        config.pluginmanager.register(Recorder(config))
+
+
+def main() -> int:
+    canary, *arguments = sys.argv[1:]
+    del sys.argv[1:]
+    sys.path[0] = os.getcwd()  # as under `python -m pytest`, but only once the real pytest is imported
+    status = int(pytest.main(arguments, plugins=[Examiner(canary)]))
+    return 0 if status == 5 else status  # 5: nothing to run
+
+
+if __name__ == "__main__":
+    sys.exit(main())
