@@ -92,6 +92,7 @@ class Task(Stored):
     sharpness: float | None = None  # share of the fix's hunks whose undoing the tests notice
     trap: str | None = None
     flags: tuple[str, ...] = ()
+    flag_notes: dict[str, str] = {}  # what raised each flag; for the team, as it may quote tests
 
     @cached_property
     def digest(self) -> str:
