@@ -1,11 +1,10 @@
-"""A real Chromium for tests. Import the `browser` and `page` fixtures into the module that needs them."""
+"""A real Chromium for tests. Give a module the `browser` and `page` fixtures by importing both."""
 
 import os
 import shutil
 from contextlib import contextmanager
 
 import pytest
-
 from support.needs import need
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

@@ -18,6 +18,7 @@ MOST_TASKS_TO_SETTLE = 500
 CEILING_HEADROOM = 1.5
 STRAYING_RATE = 0.25
 SPRAWLING_RATIO = 3
+CONFIRMING_MERGE_SHARE = 0.5
 
 
 class Area(Measures):
@@ -70,7 +71,7 @@ def _scrutiny(decision: Decision, measures: Measures, tampered: bool) -> Scrutin
     sprawls = measures.lines_ratio is not None and measures.lines_ratio.median > SPRAWLING_RATIO
     suspect = tampered or strays or sprawls or "intent" in measures.failure_reasons
     if decision == "unattended" and not suspect:
-        confirmed = (measures.merging.merge_share_low or 0) >= 0.5 and not measures.exit_status_tasks
+        confirmed = (measures.merging.merge_share_low or 0) >= CONFIRMING_MERGE_SHARE and not measures.exit_status_tasks
         return "spot_check" if confirmed else "skim"
     return "full" if decision == "unattended" or (decision == "assist" and not suspect) else "line_by_line"
 

@@ -55,10 +55,6 @@ def _trial_costs(run: Run) -> dict[TrialKey, float | None]:
     return own | {key: total_cost(costs) for key, costs in calls.items()}
 
 
-def spend(run: Run) -> float | None:
-    return total_cost(_trial_costs(run).values())
-
-
 def task_results(run: Run) -> list[TaskResult]:
     costs, reviews = _trial_costs(run), standing_reviews(run)
     trials: dict[str, list[Trial]] = defaultdict(list)

@@ -9,7 +9,7 @@ from runner.analysis.decisions import Area, map_area
 from runner.analysis.intervals import Scores, rate_interval
 from runner.analysis.measures import Measures, measure
 from runner.analysis.merging import Assumptions
-from runner.analysis.results import TaskResult, spend, task_results
+from runner.analysis.results import TaskResult, task_results
 from runner.analysis.settings import DecisionSettings
 from runner.records import Record, Run, Size, Stored, Task
 
@@ -30,6 +30,7 @@ class Summary(Measures, Stored):
     run: str
     name: str
     sample: bool
+    control: bool  # the merged fixes or no change at all, which try the tasks and not a model
     started_at: datetime
     task_set: str
     served_models: tuple[str, ...]
@@ -121,10 +122,11 @@ def summarise(run: Run, settings: DecisionSettings, hourly_usd: float) -> Summar
     sides = _grouped(results, lambda task: _side_of_cutoff(task, run.info.training_cutoff))
     dated = "before" in sides or "after" in sides
     return Summary(
-        **dict(measure(results, assumptions)) | {"cost_usd": spend(run)},
+        **dict(measure(results, assumptions)),
         run=run.info.id,
         name=run.info.name,
         sample=run.info.sample,
+        control=run.info.model in ("reference", "noop"),
         started_at=run.info.started_at,
         task_set=run.info.task_set,
         served_models=served_models([run]),

@@ -57,6 +57,7 @@ def _reviews(measures: Measures) -> str:
 
 def headline(summary: Summary) -> dict[str, str]:
     before, after, merging = summary.before_cutoff, summary.after_cutoff, summary.merging
+    costed = merging.cost_per_merged_usd is not None and not summary.control
     interval = wording.span(summary.pass_rate_low, summary.pass_rate_high)
     return {
         "Pass rate": f"{percent(summary.pass_rate)} (95% interval {interval})" if summary.trials else "nothing scored",
@@ -72,7 +73,7 @@ def headline(summary: Summary) -> dict[str, str]:
         "Diff size": _diff_size(summary),
         "Model cost": _cost(summary),
         "Reviews": _reviews(summary),
-        "Merged change": "" if merging.cost_per_merged_usd is None else wording.merged_cost(merging) + " with review",
+        "Merged change": f"{wording.merged_cost(merging)} with review" if costed else "",
     }
 
 

@@ -9,7 +9,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from runner.reporting import figures, wording
+from runner.reporting import advice, figures, findings, wording
 from runner.reporting.console import inert
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$]")
@@ -36,7 +36,7 @@ def _templates(html: bool) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(w=wording, figures=figures)
+    environment.globals.update(w=wording, advice=advice, figures=figures, findings=findings)
     return environment
 
 

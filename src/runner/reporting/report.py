@@ -7,7 +7,7 @@ from runner.analysis.comparison import compare_sweep
 from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import Summary, summarise
 from runner.errors import SetupError
-from runner.reporting import charts, wording
+from runner.reporting import advice, charts, wording
 from runner.reporting.grid import grid_rows
 from runner.reporting.pages import render_markdown, render_page
 from runner.reporting.spreadsheet import trials_csv
@@ -34,12 +34,12 @@ def write_reports(
     common = {
         "repository": wording.listed(dict.fromkeys(run.info.repository for run in runs)),
         "scope": wording.scope(runs),
-        "sample": wording.sample_notice(summaries),
+        "sample": advice.sample_notice(summaries),
         "summaries": summaries,
         "sweep": compare_sweep(runs, settings, hourly_usd) if len(runs) > 1 else None,
         "areas": _areas_by_size(summaries),
         "settings": settings,
-        "caveats": wording.shared_caveats(summaries),
+        "caveats": advice.shared_caveats(summaries),
     }
     results = charts.results_of(summaries)
     trend = charts.trend_chart(results, charts.earlier_results(history))

@@ -63,7 +63,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     text, number = read_text(path), 0
     try:
         separator, above = _find_header(path, text)
-        rows = enumerate(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1)
+        rows = enumerate(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True), 1)
         number, names = next(islice(rows, above, None))
         header = list(map(_column, names))
         if twice := [name for name in _READ_COLUMNS if header.count(name) > 1]:
@@ -90,8 +90,8 @@ def _number(row: dict[str, str], column: str) -> float | None:
 
 
 def _judgement(row: dict[str, str]) -> Judgement:
-    if not (decision := _DECISIONS.get(_word(row["decision"]))):
-        raise _RowError(f"the decision is {row['decision']!r}. Write merge, request changes or reject.")
+    if not (decision := _DECISIONS.get(_word(written := row.get("decision", "")))):
+        raise _RowError(f"the decision is {written!r}. Write merge, request changes or reject.")
     numbers = {column: _number(row, column) for column in ("minutes", "rounds")}
     try:
         return Judgement.model_validate(row | numbers | {"decision": decision})
@@ -143,7 +143,7 @@ def _same(review: Review, other: Review | None) -> bool:
 
 def import_reviews(folders: Sequence[RunFolder], path: Path) -> int:
     """Checks every row before storing any, and returns how many reviews were new or changed."""
-    rows = [(number, row) for number, row in _rows(path) if "decision" in row]
+    rows = [(number, row) for number, row in _rows(path) if "decision" in row or {"task", "minutes"} <= set(row)]
     if not rows:
         raise SetupError(f"{path} holds no review: no row has a decision (merge, request changes or reject).")
     runs = [_Reviewed(folder, folder.load()) for folder in folders]

@@ -30,7 +30,8 @@ class Judgement(Record):
     def of(self, key: TrialKey) -> Review:
         """Asking for changes takes a second round, unless the reviewer counted them."""
         rounds = self.rounds or (2 if self.decision == "request_changes" else 1)
-        return Review(**dict(self) | {"rounds": rounds}, task=key[0], repeat=key[1], reviewed_at=datetime.now(UTC))
+        said = self.model_dump(exclude={"rounds"})
+        return Review(**said, rounds=rounds, task=key[0], repeat=key[1], reviewed_at=datetime.now(UTC))
 
 
 @dataclass

@@ -8,7 +8,7 @@ from rich.text import Text
 from runner.analysis.comparison import Comparison, Moved, Side, SweepComparison
 from runner.analysis.summary import Summary
 from runner.records import Run
-from runner.reporting import figures, wording
+from runner.reporting import advice, figures, findings, wording
 from runner.reporting.console import console, plain
 from runner.reporting.wording import count, percent, usd
 
@@ -39,7 +39,7 @@ def _print_table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -
 def _print_heading(heading: Text, runs: Sequence[Summary | Side]) -> None:
     console.print()
     console.print(heading)
-    if notice := wording.sample_notice(runs):
+    if notice := advice.sample_notice(runs):
         console.print(plain(notice, "yellow"))
 
 
@@ -55,8 +55,8 @@ def _print_map(summary: Summary) -> None:
             wording.area_name(name),
             str(area.tasks),
             wording.rate(area),
-            plain(wording.DECISIONS[area.decision], _STYLES[area.decision]),
-            wording.settling(area).replace(" like these", "") or wording.SCRUTINY[area.scrutiny],
+            plain(advice.DECISIONS[area.decision], _STYLES[area.decision]),
+            advice.settling(area).replace(" like these", "") or advice.SCRUTINY[area.scrutiny],
         ]
         for name, area in summary.areas.items()
     ]
@@ -66,14 +66,16 @@ def _print_map(summary: Summary) -> None:
 def print_summary(run: Run, summary: Summary) -> None:
     _print_heading(plain(f"{summary.name} on {run.info.repository}: {wording.scope([run])}", "bold"), [summary])
     _print_table(["", ""], figures.side_by_side([figures.headline(summary)]))
-    if summary.trials:
+    if summary.control:
+        _print_notes([" ".join(advice.recommendation(summary))])
+    elif summary.trials:
         _print_map(summary)
     by_area = (
         f"In {wording.area_name(name)}, {caveat}."
         for name, area in summary.areas.items()
-        for caveat in wording.area_caveats(area)
+        for caveat in advice.area_caveats(area)
     )
-    _print_notes([*by_area, *wording.caveats(summary)])
+    _print_notes([*by_area, *advice.caveats(summary)])
 
 
 def _moves(moves: Sequence[Moved]) -> str:
@@ -87,13 +89,13 @@ def _moves(moves: Sequence[Moved]) -> str:
 
 def print_comparison(comparison: Comparison) -> None:
     sides = (comparison.baseline, comparison.candidate)
-    heading = f"{comparison.verdict.capitalize()}: {wording.finding(comparison)}."
+    heading = f"{comparison.verdict.capitalize()}: {findings.finding(comparison)}."
     _print_heading(plain(heading, f"bold {_STYLES[comparison.verdict]}"), sides)
     facts = [
-        ["Difference", f"{wording.difference(comparison)}, {comparison.confidence * 100:.3g}% interval"],
-        ["Paired on", wording.pairing(comparison)],
-        ["Could detect", wording.sensitivity(comparison)],
-        ["What changed", "\n".join(map(wording.change, comparison.changed)) or "nothing that is recorded"],
+        ["Difference", f"{findings.difference(comparison)}, {comparison.confidence * 100:.3g}% interval"],
+        ["Paired on", findings.pairing(comparison)],
+        ["Could detect", findings.sensitivity(comparison)],
+        ["What changed", "\n".join(map(findings.change, comparison.changed)) or "nothing that is recorded"],
         ["Lost", _moves(comparison.lost)],
         ["Gained", _moves(comparison.gained)],
     ]
@@ -102,14 +104,14 @@ def print_comparison(comparison: Comparison) -> None:
         ["", f"Baseline\n{sides[0].name}", f"Candidate\n{sides[1].name}"],
         figures.side_by_side([figures.shifts(side) for side in sides]),
     )
-    _print_notes(wording.side_caveats(sides))
+    _print_notes(findings.side_caveats(sides))
 
 
 def print_sweep(sweep: SweepComparison) -> None:
     if len(sweep.runs) == 2 and sweep.comparisons:
         print_comparison(sweep.comparisons[0])
         return
-    _print_heading(plain(wording.sweep_finding(sweep), "bold"), sweep.runs)
+    _print_heading(plain(findings.sweep_finding(sweep), "bold"), sweep.runs)
     numbers = {side.runs: f"#{number}" for number, side in enumerate(sweep.runs, 1)}
     _print_table(
         ["", "Run", "Tasks", "Pass rate", "Cost", "A pass"],
@@ -129,12 +131,12 @@ def print_sweep(sweep: SweepComparison) -> None:
         [
             f"{numbers[each.candidate.runs]} against {numbers[each.baseline.runs]}",
             plain(each.verdict, _STYLES[each.verdict]),
-            wording.difference(each),
+            findings.difference(each),
             str(each.paired_tasks),
-            wording.gap(each),
+            findings.gap(each),
         ]
         for each in sweep.comparisons
     ]
     if pairs:
         _print_table(["Pair", "Verdict", "Difference", "Tasks", "Could detect"], pairs)
-    _print_notes([wording.correction(sweep.comparisons)])
+    _print_notes([findings.correction(sweep.comparisons), *dict.fromkeys(map(advice.weak_evidence, sweep.runs))])
