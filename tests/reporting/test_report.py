@@ -3,7 +3,6 @@ import random
 
 import pytest
 from markdown_it import MarkdownIt
-from support.browser import browser, page  # noqa: F401
 from support.runs import diff_of, make_review, make_run, make_task, write_run
 
 from runner.analysis.settings import DecisionSettings

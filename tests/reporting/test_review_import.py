@@ -37,7 +37,7 @@ def stored(folder):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
         CLEAN.replace("7.5", '"7,5"').replace(",1,", ",1.00,"),
-        "March reviews,,,,\n,,,,\n" + CLEAN.replace("\n", ",,\n\n") + ",,,7.5,\n",
+        "March reviews,,,,\n,,,,\n" + CLEAN.replace("\n", ",,\n\n") + "Total,,,7.5,\n",
         "Minutes,Decision,Task ID,Team,Repeat,Comments\n7.5 min,Merged,t1,a,1,très bien\n,Request changes,t2,b,2\n",
         CLEAN + CLEAN,
     ],

@@ -6,7 +6,6 @@ import sys
 import httpx
 import pytest
 from playwright.sync_api import expect
-from support.browser import browser, page  # noqa: F401
 from support.runs import diff_of, make_review, make_run, make_task, write_run
 
 from runner.errors import SetupError

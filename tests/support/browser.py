@@ -1,10 +1,9 @@
-"""A real Chromium for tests. Give a module the `browser` and `page` fixtures by importing both."""
+"""A real Chromium for tests."""
 
 import os
 import shutil
 from contextlib import contextmanager
 
-import pytest
 from support.needs import need
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -19,21 +18,3 @@ def chromium():
 
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=QUIET) as launched:
         yield launched
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a script throws or the page's content policy is broken."""
-    problems = []
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        opened = context.new_page()
-        opened.on("pageerror", lambda error: problems.append(str(error)))
-        opened.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
-        yield opened
-    assert problems == []

@@ -143,10 +143,12 @@ def _same(review: Review, other: Review | None) -> bool:
 
 def import_reviews(folders: Sequence[RunFolder], path: Path) -> int:
     """Checks every row before storing any, and returns how many reviews were new or changed."""
-    rows = [(number, row) for number, row in _rows(path) if "decision" in row or {"task", "minutes"} <= set(row)]
+    runs = [_Reviewed(folder, folder.load()) for folder in folders]
+    tasks = {task for run in runs for task in run.tasks}
+    # A timed task without a decision is an oversight; a row of totals is not.
+    rows = [(n, row) for n, row in _rows(path) if "decision" in row or ("minutes" in row and row.get("task") in tasks)]
     if not rows:
         raise SetupError(f"{path} holds no review: no row has a decision (merge, request changes or reject).")
-    runs = [_Reviewed(folder, folder.load()) for folder in folders]
     found: dict[tuple[_Reviewed, TrialKey], tuple[int, Review]] = {}
     for number, row in rows:
         try:
