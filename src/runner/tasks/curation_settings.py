@@ -33,6 +33,7 @@ class TrackerSettings(Settings):
         None, "Name of the variable that holds the token. Unset: `GITHUB_TOKEN`, `GITLAB_TOKEN` or `JIRA_TOKEN`."
     )
     user: str | None = setting(None, "For Jira Cloud: the email address that the token belongs to.")
+    refresh: bool = setting(False, "Read again what was read before. A task whose statement changes is a new task.")
     wait_seconds: float = setting(120, "Longest wait for a rate limit to lift.", ge=0)
 
 

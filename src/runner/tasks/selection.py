@@ -39,7 +39,7 @@ def select(task_set: TaskSet, settings: SelectSettings, only: Sequence[str]) -> 
     if settings.sample:
         tasks = _sample(tasks, settings.sample, settings.seed)
     # Built anew because a copy would carry over the cached digest.
-    return TaskSet(**{name: getattr(task_set, name) for name in TaskSet.model_fields} | {"tasks": tuple(tasks)})
+    return TaskSet.model_validate(dict(task_set) | {"tasks": tasks})
 
 
 def missing_kinds(task_set: TaskSet) -> list[str]:

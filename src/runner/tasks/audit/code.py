@@ -29,6 +29,7 @@ SUFFIXES = {
     "script": ".rb .sh .ex .exs",
 }
 LANGUAGES = {suffix: language for language, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
+BRACKET = re.compile(r"[()\[\]{}]")
 WORD = re.compile(r"[^\W\d]\w*")
 
 
@@ -38,6 +39,29 @@ def blank(text: str) -> str:
 
 def words(text: str) -> set[str]:
     return set(WORD.findall(text))
+
+
+def is_compound(name: str) -> bool:
+    """Whether a word can only be an identifier, like `max_size`, `maxSize` or `_size`."""
+    return bool(re.search(r"_[^\W_]|[a-z][A-Z]", name))
+
+
+def closing(skeleton: str, opening: int) -> int:
+    """The offset just past the bracket that closes the one at `opening`."""
+    depth = 0
+    for bracket in BRACKET.finditer(skeleton, opening):
+        depth += 1 if bracket[0] in "([{" else -1
+        if not depth:
+            return bracket.end()
+    return len(skeleton)
+
+
+def items(skeleton: str, opening: int) -> list[str]:
+    """The arguments or parameters in the brackets that open there, without what nested brackets hold."""
+    inside = skeleton[opening + 1 : closing(skeleton, opening) - 1]
+    while (flatter := re.sub(r"[(\[{][^()\[\]{}]*[)\]}]", "_", inside)) != inside:
+        inside = flatter
+    return [item.strip() for item in inside.split(",") if item.strip()]
 
 
 @dataclass(frozen=True)
@@ -80,7 +104,8 @@ class Source:
         return found
 
     def _without(self, spans: list[tuple[int, int]]) -> str:
-        parts, offset = [], 0
+        parts: list[str] = []
+        offset = 0
         for start, end in spans:
             parts += (self.text[offset:start], blank(self.text[start:end]))
             offset = end
