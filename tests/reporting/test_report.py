@@ -35,7 +35,9 @@ def sweep(tmp_path):
 
 @pytest.fixture
 def marked_up(tmp_path):
-    task = make_task(1, id=MARKUP[:40], title=MARKUP, statement=MARKUP, area=MARKUP, flags=(MARKUP,))
+    task = make_task(
+        1, id=MARKUP[:40], title=MARKUP, statement=MARKUP, area=MARKUP, flags=("thin",), flag_notes={"thin": MARKUP}
+    )
     trial = {"detail": MARKUP, "log": MARKUP, "failing_tests": (MARKUP,)}
     run = make_run("PF", name=MARKUP, repository=MARKUP, tasks=[task], trial=trial, served=MARKUP)
     return write_run(tmp_path / "run", run, diff=diff_of(MARKUP), steps=[Step(role="tool", name=MARKUP, text=MARKUP)])
@@ -97,7 +99,17 @@ def test_text_stays_text_in_the_page(page, marked_up, tmp_path):
     page.goto(report(tmp_path, marked_up, marked_up)[0].as_uri())
     page.click("button.fail")
     page.wait_for_selector("dialog[open]")
-    for part in ("h1", "#map tbody th", "#trial-title", "#statement", "#failing", "#log", "#attempt", "#steps"):
+    for part in (
+        "h1",
+        "#map tbody th",
+        "#trial-title",
+        "#statement",
+        "#flags",
+        "#failing",
+        "#log",
+        "#attempt",
+        "#steps",
+    ):
         assert MARKUP in page.text_content(part)
     assert page.locator("img").count() == 0
 

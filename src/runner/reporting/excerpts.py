@@ -90,8 +90,10 @@ def trial_excerpt(folder: RunFolder, trial: Trial, review: Review | None, most: 
 def pack_task(folder: RunFolder, task: Task, trials: Sequence[dict[str, object]], most: int) -> str:
     """Compressed, so that a browser parses only the task that is opened."""
     fix = folder.fix_path(task.id)
+    flags = (": ".join(filter(None, [wording.spoken(flag), task.flag_notes.get(flag)])) for flag in task.flags)
     excerpt = {
-        "statement": clip(task.statement, most * 2 // 5),
+        "statement": clip(task.statement, most * 3 // 10),
+        "flags": clip("\n".join(flags), most // 10),
         "fix": read_diff(fix, most * 3 // 5) | {"path": str(fix.relative_to(folder.path))},
         "trials": trials,
     }

@@ -23,7 +23,7 @@ async function openTrial(mark) {
   byId("trial-title").textContent = row.querySelector(".title").textContent;
   byId("trial-verdict").replaceChildren(element("span", `tag ${trial.outcome}`, trial.verdict));
   byId("trial-facts").textContent = [run, `repeat ${mark.value}`, ...trial.facts].join(" · ");
-  fill("statement", task.statement);
+  for (const part of ["statement", "flags"]) fill(part, task[part]);
   for (const part of ["failing", "detail", "comment", "log"]) fill(part, trial[part]);
   fill("steps", ...trial.steps.flatMap((step) => [
     element("p", "small soft", [step.role, step.name].filter(Boolean).join(" · ")),
