@@ -1,0 +1,43 @@
+"""Carries what a call returned, or the exception it raised, to another process."""
+
+import pickle
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from runner.errors import InfrastructureError
+
+
+def capture(call: Callable[[], Any]) -> bytes:
+    try:
+        return pickle.dumps((call(), None))
+    except BaseException as error:
+        error.add_note("".join(["In another process:\n", *traceback.format_tb(error.__traceback__)]))
+        for form in (error, _Uninitialised(error)):
+            with suppress(Exception):
+                packed = pickle.dumps((None, form))
+                if str(pickle.loads(packed)[1]) == str(error):
+                    return packed
+        return pickle.dumps((None, InfrastructureError(f"{type(error).__name__}: {error}")))
+
+
+def release(outcome: bytes) -> Any:
+    result, error = pickle.loads(outcome)
+    if error is not None:
+        raise error
+    return result
+
+
+class _Uninitialised:
+    """Pickle calls an exception's class with its `args`, which fails or garbles those that take other arguments."""
+
+    def __init__(self, error: BaseException) -> None:
+        self._error = error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _allocate, (type(self._error), self._error.args), vars(self._error)
+
+
+def _allocate(kind: type[BaseException], args: tuple[Any, ...]) -> BaseException:
+    return kind.__new__(kind, *args)

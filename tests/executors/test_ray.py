@@ -1,0 +1,89 @@
+import importlib.util
+import json
+import socket
+import sys
+
+import pytest
+from support import cluster
+from support.needs import need
+
+from runner.errors import SetupError
+from runner.executors.base import Workers
+from runner.executors.ray import RayExecutor
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("cluster")
+
+
+@pytest.fixture(scope="module")
+def seen(folder):
+    """Ray is slow to start, so one cluster serves all of these tests."""
+    need(importlib.util.find_spec("ray"), "needs the `ray` extra")
+    need(cluster.available(), "needs `unshare`, `ip` and user namespaces")
+    done = cluster.run_privately(["-c", "from support.cluster_jobs import main; main()"], folder, seconds=400)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads((folder / "seen.json").read_text())
+
+
+def test_jobs_spread_over_the_nodes_each_with_its_own_home(seen, folder):
+    assert seen["verify_size"] == 2
+    assert {(place["NODE_KEY"], place["home"]) for place in seen["places"]} == {
+        (node, f"{folder}/{node}/.local/share/ownbench") for node in ("head", "second")
+    }
+    assert seen["chosen_home"] == f"{folder}/head/elsewhere"
+
+
+def test_worker_processes_are_reused(seen):
+    assert len({place["pid"] for place in seen["places"]}) <= len(seen["places"]) / 4
+
+
+def test_only_named_variables_leave_the_driver(seen):
+    assert {(place["SENT_KEY"], place["KEPT_KEY"]) for place in seen["places"]} == {("sent", None)}
+
+
+def test_an_exception_from_a_shared_object_reaches_the_caller_as_itself(seen):
+    assert seen["refusal"] == "SetupError: over budget"
+
+
+def test_a_shared_object_is_let_go_with_its_job(seen):
+    assert seen["forgotten"]
+
+
+def test_when_a_node_dies_test_runs_move_and_attempts_are_reported_lost(seen):
+    lost = seen["before_kill"].count(["generate", "second"])
+    assert lost
+    assert ["verify", "second"] in seen["before_kill"]
+    assert seen["after_kill"]["verify"] == ["head", "head"]
+    assert [result.partition(":")[0] for result in seen["after_kill"]["generate"]] == [
+        *["WorkerLost"] * lost,
+        *["head"] * (2 - lost),
+    ]
+    assert seen["arrivals"] == [*seen["before_kill"], ["verify", "head"]]
+
+
+def test_an_interrupt_leaves_without_waiting(seen):
+    assert seen["queue_cancelled"]
+
+
+def refusal(**keys):
+    with pytest.raises(SetupError) as caught, RayExecutor(**keys).start(Workers()):
+        pass
+    return str(caught.value)
+
+
+def test_a_missing_ray_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert "ownbench[ray]" in refusal()
+
+
+def test_bad_settings_are_refused_before_ray_is_loaded():
+    need(importlib.util.find_spec("ray"), "needs the `ray` extra")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        assert f"No Ray cluster answers at {address}" in refusal(address=address)
+        assert "HOST:PORT" in refusal(address=f"http://{address}")
+        assert "HOST:PORT" in refusal(address="local")
+        assert "NO_SUCH_KEY" in refusal(address=address, forward_env=["NO_SUCH_KEY"])

@@ -1,0 +1,95 @@
+"""What the cluster's tests run inside its namespaces. It writes what it saw to seen.json."""
+
+import gc
+import json
+import os
+import threading
+import weakref
+from pathlib import Path
+
+from runner.errors import SetupError
+from runner.executors.base import Workers, node_home
+from runner.executors.ray import RayExecutor
+from support.cluster import ADDRESS, head_node, second_node, wait_until
+
+
+class Desk:
+    """Lives on the driver."""
+
+    def __init__(self):
+        self.arrivals, self.go = [], threading.Event()
+
+    def wait(self, lane, node):
+        self.arrivals.append((lane, node))
+        return self.go.wait(120)
+
+    def refuse(self, reason):
+        raise SetupError(reason)
+
+
+def whereabouts():
+    names = ("NODE_KEY", "SENT_KEY", "KEPT_KEY")
+    return {"pid": os.getpid(), "home": str(node_home(Path("/driver"))), **{name: os.getenv(name) for name in names}}
+
+
+def wait_at(desk, lane):
+    desk.wait(lane, os.environ["NODE_KEY"])
+    return os.environ["NODE_KEY"]
+
+
+def be_refused(desk):
+    desk.refuse(reason="over budget")
+
+
+def result_of(future):
+    error = future.exception(120)
+    return f"{type(error).__name__}: {error}" if error else future.result()
+
+
+def pool_alone(second):
+    os.environ.update(SENT_KEY="sent", KEPT_KEY="kept")
+    seen = {}
+    with RayExecutor(address=ADDRESS, forward_env=["SENT_KEY"]).start(Workers(generate=2)) as pool:
+        seen["verify_size"] = pool.size("verify")
+        seen["places"] = [result_of(future) for future in [pool.submit("verify", whereabouts) for _ in range(20)]]
+
+        desk = Desk()
+        alive = weakref.ref(desk)
+        seen["refusal"] = result_of(pool.submit("verify", be_refused, pool.share(desk)))
+        del desk
+        wait_until(lambda: gc.collect() is None or alive() is None, 10)
+        seen["forgotten"] = alive() is None
+
+        desk = Desk()
+        futures = {lane: [] for lane in ("generate", "verify")}
+        for lane in ("generate", "generate", "verify", "verify"):
+            futures[lane].append(pool.submit(lane, wait_at, pool.share(desk), lane))
+        wait_until(lambda: len(desk.arrivals) == 4)
+        seen["before_kill"] = list(desk.arrivals)
+        second.kill()
+        desk.go.set()
+        seen["after_kill"] = {lane: sorted(map(result_of, each)) for lane, each in futures.items()}
+        seen["arrivals"] = desk.arrivals
+    return seen
+
+
+def interrupted():
+    desk = Desk()
+    try:
+        with RayExecutor(address=ADDRESS, home="~/elsewhere").start(Workers(verify=1)) as pool:
+            home = pool.submit("verify", whereabouts).result(120)["home"]
+            pool.submit("verify", wait_at, pool.share(desk), "verify")
+            queued = pool.submit("verify", whereabouts)
+            wait_until(lambda: desk.arrivals)
+            raise KeyboardInterrupt
+    except KeyboardInterrupt:
+        return {"chosen_home": home, "queue_cancelled": queued.cancelled()}
+
+
+def main():
+    folder = Path.cwd()
+    driver = folder / "driver"
+    driver.mkdir(exist_ok=True)
+    head_node(folder, driver)
+    seen = pool_alone(second_node(folder, driver)) | interrupted()
+    (folder / "seen.json").write_text(json.dumps(seen))
