@@ -28,3 +28,4 @@ def trim_mlflow() -> None:
             sys.modules[name] = importlib.util.module_from_spec(spec)
     vars(sys.modules["mlflow"])["__version__"] = installed
     sys.modules.update(dict.fromkeys(OPTIONAL_TO_MLFLOW))  # type: ignore[arg-type]
+    importlib.import_module("mlflow.tracking")  # first, as in MLflow's own __init__: its imports run in circles

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
-from runner.tracking.backlog import Backlog, Request, abandoned, backlog_folder
+from runner.tracking.backlog import Backlog, Request, backlog_folder
 from runner.tracking.destination import Destination
 from runner.tracking.settings import TrackingSettings
 
@@ -30,6 +30,7 @@ class Mirror:
         self._settings = settings
         self._destination = Destination.of(settings, home) if settings.enabled else None
         self._writer: subprocess.Popen[bytes] | None = None
+        self._claimed = False
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -55,10 +56,8 @@ class Mirror:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         with self._cleanup:
             if self._writer and self._destination:
-                if not self._backlog.path.exists():
-                    self._backlog.discard()
-                    if error or not any(abandoned(self._destination)):
-                        return
+                if not self._claimed and (error or not any(self._backlog.path.parent.glob("*.jsonl"))):
+                    return
                 limit = SECONDS_AFTER_CTRL_C if isinstance(error, KeyboardInterrupt) else float("inf")
                 self.warnings += [
                     f"MLflow at {self._destination.name} is behind: {problem}. "
@@ -68,7 +67,6 @@ class Mirror:
 
     def _start(self, destination: Destination) -> None:
         self._backlog = Backlog(backlog_folder(destination) / f"{time.time_ns()}-{os.getpid()}.jsonl")
-        self._cleanup.enter_context(self._backlog.claim())
         # The URI may hold a password, so it is not an argument. Ctrl-C is ours to handle, hence the new session.
         writer = subprocess.Popen(
             [sys.executable, "-P", "-m", "runner.tracking.writer", destination.home.path, self._backlog.path],
@@ -80,11 +78,14 @@ class Mirror:
             start_new_session=True,
         )
         self._writer = self._cleanup.enter_context(writer)
-        self._cleanup.callback(writer.kill)
+        self._cleanup.callback(_stop, writer)
 
     def _ask(self, folder: RunFolder, **fields: Any) -> None:
         if self._writer:
             try:
+                if not self._claimed:
+                    self._cleanup.enter_context(self._backlog.claim())
+                    self._claimed = True
                 self._backlog.add(
                     Request(folder=folder.path.absolute(), experiment=self._settings.experiment, **fields)
                 )
@@ -109,6 +110,13 @@ class Mirror:
         with os.fdopen(writer.stdout.fileno(), "rb", closefd=False) as reply:
             line = reply.readline()
         return json.loads(line) if line.endswith(b"\n") else [f"its writer ended with status {writer.wait()}"]
+
+
+def _stop(writer: subprocess.Popen[bytes]) -> None:
+    try:
+        writer.communicate(timeout=1)  # the end of its input is its cue to tidy up and leave
+    except subprocess.TimeoutExpired:
+        writer.kill()
 
 
 def _cpu_seconds(pid: int) -> float:

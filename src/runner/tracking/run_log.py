@@ -86,7 +86,7 @@ class RunLog:
         for entry, end in self._folder.journal.read(self._read):
             self._read = end
             if isinstance(entry, Call):
-                self._calls[entry.key].append(entry.model_copy(update={"raw_usage": {}, "prices": {}}))
+                self._calls[entry.key].append(entry)
             elif isinstance(entry, Trial):
                 calls = self._calls[entry.key] if entry.outcome == "error" else self._calls.pop(entry.key, [])
                 if end > self._logged:
@@ -153,7 +153,7 @@ class RunLog:
     @contextmanager
     def _uploading(self) -> Iterator[Path]:
         """What is put in the folder becomes the run's artifacts."""
-        with TemporaryDirectory(prefix="ownbench-") as staging:
+        with TemporaryDirectory() as staging:
             yield Path(staging)
             if any(Path(staging).iterdir()):
                 self._client.log_artifacts(self._id, staging)

@@ -23,6 +23,10 @@ class Store:
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
         self.uri = destination.uri or _embedded(destination)
+        if self.is_database:
+            from mlflow.store.db import utils
+
+            utils.MAX_RETRY_COUNT = 2  # its own 10 take 100 s to give up on a database that is down
         with destination.home.lock(f"mlflow-{destination.key}"):  # opening a database may migrate it
             self.client = MlflowClient(self.uri)
         self.traces = TracingClient(self.uri).store
@@ -122,7 +126,7 @@ def _create(database: Path, artifacts: Path) -> None:
     draft = database.with_name("draft.db")
     with closing(sqlite3.connect(draft)) as connection:
         connection.execute("PRAGMA journal_mode = WAL")  # the UI and several writers do not block each other
-    SqlAlchemyStore(_sqlite_uri(draft), artifacts.as_uri()).engine.dispose()
+    SqlAlchemyStore(_sqlite_uri(draft), artifacts.as_uri()).engine.dispose()  # type: ignore[no-untyped-call]
     with closing(sqlite3.connect(draft)) as connection:
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     draft.replace(database)

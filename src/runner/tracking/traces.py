@@ -45,7 +45,7 @@ class TraceMaker:
         parts.append(_Part("grade", "EVALUATOR", graded_at, trial.grading_seconds, _grading(trial)))
         # MLflow pairs the trials of two runs by these inputs, so they must say nothing of the model.
         inputs = {"task": task.id, "repeat": trial.repeat, "statement": _fenced(task.statement)}
-        spend = _spend(trial.usage, trial.cost_usd)
+        spend = _spend(trial.usage, trial.cost_usd, calls)
         attributes = {"mlflow.spanInputs": inputs, "mlflow.spanOutputs": self._result(trial), **spend}
         root = _Part(
             f"{task.id} #{trial.repeat}", "AGENT", start, graded_at + trial.grading_seconds - start, attributes
@@ -139,11 +139,11 @@ def _attempt(trial: Trial, steps: Sequence[Step], calls: Sequence[Call]) -> Iter
 def _call(trial: Trial, call: Call) -> dict[str, Any]:
     """Where the trial's cost is unknown MLflow gets neither prices nor models, from which it would make one up."""
     if trial.cost_usd is None or call.cost_usd is None:
-        return _spend(call.usage, None)
-    return {"mlflow.llm.model": call.served_model or call.model, **_spend(call.usage, call.cost_usd)}
+        return _spend(call.usage, None, [call])
+    return {"mlflow.llm.model": call.served_model or call.model, **_spend(call.usage, call.cost_usd, [call])}
 
 
-def _spend(usage: Usage, cost_usd: float | None) -> dict[str, Any]:
+def _spend(usage: Usage, cost_usd: float | None, calls: Sequence[Call]) -> dict[str, Any]:
     tokens = {
         "input_tokens": usage.total - usage.output,
         "output_tokens": usage.output,
@@ -152,7 +152,12 @@ def _spend(usage: Usage, cost_usd: float | None) -> dict[str, Any]:
         "cache_creation_input_tokens": usage.cache_write,
     }
     attributes: dict[str, Any] = {"mlflow.chat.tokenUsage": tokens} if usage.total else {}
-    return attributes if cost_usd is None else attributes | {"mlflow.llm.cost": {"total_cost": cost_usd}}
+    if cost_usd is None:
+        return attributes
+    output = min(cost_usd, sum(call.usage.output * call.prices.get("output", 0) for call in calls) / 1e6)
+    return attributes | {
+        "mlflow.llm.cost": {"input_cost": cost_usd - output, "output_cost": output, "total_cost": cost_usd}
+    }
 
 
 def _grading(trial: Trial) -> dict[str, Any]:
@@ -182,7 +187,7 @@ def _fenced(text: str, language: str = "text", limit: int = TEXT_CHARACTERS) -> 
 def _span(trace: str, number: int, part: _Part, failed: bool) -> dict[str, Any]:
     attributes = {"mlflow.traceRequestId": f"tr-{trace}", "mlflow.spanType": part.kind, **part.attributes}
     return {
-        "trace_id": trace,
+        "trace_id": f"tr-{trace}",
         "span_id": f"{trace[:8]}{number + 1:08x}",
         "parent_span_id": f"{trace[:8]}{1:08x}" if number else None,
         "name": part.name[:250],

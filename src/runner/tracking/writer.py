@@ -7,7 +7,9 @@ of problems. The end of stdin means that the command has died.
 import gc
 import json
 import os
+import shutil
 import sys
+import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -99,15 +101,22 @@ class Writer:
             self._connected()
 
 
-def _watch_command(closing: threading.Event) -> None:
+def _watch_command(closing: threading.Event, scratch: str) -> None:
     while os.read(0, 1):
         closing.set()
-    os._exit(1)
+    _leave(scratch, 1)
+
+
+def _leave(scratch: str, status: int) -> None:
+    """At once: unloading MLflow would take a good part of a second."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(status)
 
 
 def main() -> None:
     closing = threading.Event()
-    threading.Thread(target=_watch_command, args=(closing,), daemon=True).start()
+    scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="ownbench-mlflow-")
+    threading.Thread(target=_watch_command, args=(closing, scratch), daemon=True).start()
     reply = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # MLflow prints links
     destination = Destination(Home(Path(sys.argv[1])), os.environ["MLFLOW_TRACKING_URI"] or None)
@@ -116,7 +125,7 @@ def main() -> None:
     writer = Writer(destination)
     writer.warm_up()
     print(json.dumps(writer.serve(Backlog(Path(sys.argv[2])), closing)), file=reply, flush=True)
-    os._exit(0)
+    _leave(scratch, 0)
 
 
 if __name__ == "__main__":

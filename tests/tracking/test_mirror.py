@@ -1,0 +1,237 @@
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from support.cluster import wait_until
+from support.runs import START, make_call, make_review, make_run, make_task, make_trial, write_run
+from support.tracking import assert_mirrored, assessments, conclude, connect, finished, log, traces_of
+
+from runner.errors import SetupError
+from runner.records import Step, Usage
+from runner.storage.home import Home
+from runner.tracking.mirror import Mirror
+from runner.tracking.runs import fetch_run, recent_run_ids
+from runner.tracking.settings import TrackingSettings
+from runner.tracking.ui import check
+
+LOCAL = TrackingSettings()
+ODD_DIFF = b"--- a/caf\xe9\r\n+++ b/caf\xe9\r\n+```\n+![](http://127.0.0.1/x)\x00\n"
+STEPS = [
+    Step(role="user", text="Fix it."),
+    Step(role="assistant", text="Looking.", name="m-2026", started_at=START, seconds=1),
+    Step(role="tool", text="x" * 1_000_000, name="shell"),
+]
+
+
+@pytest.fixture(scope="module")
+def folders(home, tmp_path_factory):
+    """Several runs, logged by one writer."""
+    path = tmp_path_factory.mktemp("runs")
+    tasks = [make_task(1, id="naïve %2F [x]?"), make_task(2, id="t2")]
+    config = {"repeats": 3, "model": {"base_url": "https://me:hunter2@llm.example/v1", "extra": {"a@b[0]": 1}}}
+    spend = {"usage": Usage(input=1000, output=100)}
+    runs = {
+        "full": make_run("PFE", "R-P", tasks=tasks, config=config, served="m-2026", trial=spend),
+        "unpriced": make_run("P", name="gpt-4o", cost=None, day=1, served="gpt-4o", trial=spend),
+        "outage": make_run("EE", day=2),
+        "partial": make_run("P.", day=3),
+        "elsewhere": make_run("P", day=4, repository="it's `another`"),
+    }
+    made = {name: finished(path / name, run, diff=ODD_DIFF, steps=STEPS) for name, run in runs.items()}
+    (path / "full" / "notes.txt").write_text("not ours")
+    (path / "comparison.json").write_text("{}")
+    with Mirror(LOCAL, home) as mirror:
+        for folder in made.values():
+            mirror.finish(folder)
+        mirror.log_files(made["full"], [path / "comparison.json"])
+    assert mirror.warnings == []
+    return made
+
+
+@pytest.fixture
+def store(home):
+    return connect(LOCAL, home)
+
+
+def first_trace(store, folder):
+    return store.traces.get_trace(traces_of(store, store.find(folder.info().id))[0].trace_id)
+
+
+def test_a_run_holds_its_config_task_set_figures_and_files(folders, store):
+    run = assert_mirrored(store, folders["full"])
+    assert (run.info.run_name, run.info.status) == ("model-a", "FINISHED")
+    assert store.client.get_experiment(run.info.experiment_id).name == "shop"
+    assert run.data.params["repeats"] == "3"
+    assert run.data.params["model.base_url"] == "https://llm.example/v1"
+    assert run.data.metrics["cost_usd"] == pytest.approx(0.6)
+    assert run.inputs.dataset_inputs[0].dataset.digest == folders["full"].info().task_set
+    files = {file.path for path in (None, "sweep") for file in store.client.list_artifacts(run.info.run_id, path)}
+    assert {"report.html", "summary.json", "sweep/comparison.json"} <= files
+
+
+def test_an_error_is_not_counted_as_a_failure(folders, store):
+    traces = traces_of(store, store.find("model-a-0"))
+    assert [assessments(trace).get("passed") for trace in traces] == [True, False, None, False, False, True]
+
+
+def test_a_trace_tells_the_transcript_and_counts_each_call_once(folders, store):
+    trace = first_trace(store, folders["full"])
+    spans = sorted(trace.data.spans, key=lambda span: span.start_time_ns)
+    assert [span.name for span in spans[1:]] == ["user", "m-2026", "shell", "grade"]
+    assert spans[2].llm_cost["total_cost"] == trace.info.cost["total_cost"] == 0.1
+    assert trace.info.token_usage["total_tokens"] == 1100
+    assert "980,000 characters left out" in spans[3].outputs
+    assert spans[0].outputs.endswith("````diff\n" + ODD_DIFF.decode(errors="replace") + "````")
+
+
+def test_an_unknown_cost_stays_unknown(folders, store):
+    assert not first_trace(store, folders["unpriced"]).info.cost
+    assert "cost_usd" not in store.find("gpt-4o-1").data.metrics
+
+
+def test_only_runs_with_results_are_recent(folders, store, home):
+    assert [store.find(f"model-a-{day}").info.status for day in (2, 3)] == ["FAILED", "KILLED"]
+    newer, older = (store.find(name).info.run_id for name in ("gpt-4o-1", "model-a-0"))
+    assert recent_run_ids(LOCAL, home, "shop") == [newer, older]
+    assert recent_run_ids(LOCAL, home, "shop", model="model-a", harness="agent") == [older]
+    assert len(recent_run_ids(LOCAL, home, "it's `another`")) == 1
+
+
+def test_a_run_is_rebuilt_from_the_store(folders, store, home):
+    def contents(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*") if path.name != "notes.txt"}
+
+    fetched = fetch_run(LOCAL, home, store.find("model-a-0").info.run_id)
+    assert contents(fetched.path) == contents(folders["full"].path)
+    assert not (fetched.path / "notes.txt").exists()
+    fetched.journal.append(make_review("t2", 3))
+    assert len(fetch_run(LOCAL, home, "model-a-0").load().reviews) == 1
+    for unknown in ("0" * 32, "../it's"):
+        with pytest.raises(SetupError, match="has no run"):
+            fetch_run(LOCAL, home, unknown)
+
+
+def test_trials_are_logged_as_they_land_then_redone_and_reviewed(home, store, tmp_path):
+    folder = write_run(tmp_path, make_run("E.", name="live", repository="live"))
+
+    def outcomes():
+        run = store.find("live-0")
+        return run and (run.info.status, [assessments(trace) for trace in traces_of(store, run)])
+
+    with Mirror(LOCAL, home) as mirror:
+        mirror.follow(folder)
+        wait_until(lambda: outcomes() == ("RUNNING", [{"outcome": "error"}]))
+        folder.journal.append(make_call("t1", 2, 0.1))
+        folder.journal.append(make_trial("t1", 2, "P"))
+        wait_until(lambda: len(outcomes()[1]) == 2)
+        folder.journal.append(make_review("t1", 2, "request_changes"))
+        mirror.finish(conclude(folder))
+    folder.journal.append(make_trial("t1", 1, "F"))
+    folder.journal.append(make_review("t1", 2, "merge", minutes=4))
+    assert mirror.warnings + log(LOCAL, home, conclude(folder), folder) == []
+
+    run = assert_mirrored(store, folder)
+    assert outcomes()[1] == [
+        {"passed": False, "outcome": "fail: target_tests"},
+        {"passed": True, "outcome": "pass", "review": "merge"},
+    ]
+    assert [span.name for span in first_trace(store, folder).data.spans] == ["t1 #1", "m", "grade"]
+    assert run.data.metrics["review_minutes"] == 4
+    assert [metric.value for metric in store.client.get_metric_history(run.info.run_id, "pass_rate")] == [1, 0.5]
+
+
+def test_a_run_is_logged_again_after_its_experiment_was_deleted(home, store, tmp_path):
+    folder = finished(tmp_path, make_run("P", name="again", repository="cleared"))
+    log(LOCAL, home, folder)
+    store.client.delete_experiment(store.find("again-0").info.experiment_id)
+    assert log(LOCAL, home, folder) == []
+    assert store.client.get_experiment(assert_mirrored(store, folder).info.experiment_id).name == "cleared (2)"
+
+
+FOLLOWER = """
+import sys
+from pathlib import Path
+from runner.storage.home import Home
+from runner.storage.runs import RunFolder
+from runner.tracking.mirror import Mirror
+from runner.tracking.settings import TrackingSettings
+with Mirror(TrackingSettings(), Home(Path(sys.argv[1]))) as mirror:
+    mirror.follow(RunFolder(Path(sys.argv[2])))
+    print(flush=True)
+    sys.stdin.read()
+print(mirror.warnings)
+"""
+
+
+def follower(home, folder):
+    command = [sys.executable, "-c", FOLLOWER, home.path, folder.path]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    process.stdout.readline()
+    return process
+
+
+def test_after_kills_the_next_command_makes_mlflow_equal_to_the_folder(tmp_path):
+    home, chance = Home(tmp_path / "home"), random.Random(1)
+    folder = write_run(tmp_path / "run", make_run(*["PF-"] * 70))
+
+    def logged():
+        return len(traces_of(store, run)) if (run := store.find("model-a-0")) else 0
+
+    def kill_when(condition):
+        with follower(home, folder) as command:
+            (writer,) = psutil.Process(command.pid).children()
+            wait_until(condition)
+            time.sleep(chance.random() / 10)
+            command.kill()
+        wait_until(lambda: not writer.is_running() or writer.status() == psutil.STATUS_ZOMBIE, 10)
+
+    kill_when(lambda: any(home.path.glob("mlflow/*.db")))  # while the store is being made
+    store = connect(LOCAL, home)
+    kill_when(lambda: logged() > 0)
+    kill_when(lambda: logged() > 100)
+    assert "earlier command" in check(LOCAL, home)
+    assert log(LOCAL, home) == []
+    assert assert_mirrored(store, folder).info.status == "KILLED"
+    assert list(home.path.glob("mlflow/backlog/*/*")) == []
+
+
+def test_commands_share_a_new_home(tmp_path):
+    home = Home(tmp_path / "home")
+    folders = [finished(tmp_path / name, make_run(*["PF"] * 15, name=name)) for name in "ab"]
+    commands = [follower(home, folder) for folder in (*folders, folders[0])]
+    for command in commands:
+        command.stdin.close()
+    assert [(command.stdout.read(), command.wait()) for command in commands] == [("[]\n", 0)] * 3
+    for folder in folders:
+        assert_mirrored(connect(LOCAL, home), folder)
+
+
+def test_a_damaged_store_is_a_warning_until_it_is_replaced(tmp_path):
+    home, folder = Home(tmp_path / "home"), finished(tmp_path / "run", make_run("P"))
+    gone = finished(tmp_path / "gone", make_run("P", name="gone"))
+    database = home.folder("mlflow") / "mlflow.db"
+    database.write_text("not SQLite, " * 100)
+    (warning,) = log(LOCAL, home, folder, gone)
+    assert "not a database" in warning
+    database.unlink()
+    shutil.rmtree(gone.path)
+    assert log(LOCAL, home) == []
+    assert_mirrored(connect(LOCAL, home), folder)
+
+
+def test_with_tracking_off_nothing_is_written(tmp_path):
+    off, home = TrackingSettings(enabled=False), Home(tmp_path / "home")
+    assert log(off, home, finished(tmp_path / "run", make_run("P"))) == []
+    assert check(off, home) == "off"
+    assert not home.path.exists()
+
+
+def test_the_command_never_loads_mlflow():
+    program = "import sys, json, runner.tracking.ui, runner.tracking.runs; print(json.dumps(list(sys.modules)))"
+    loaded = json.loads(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout)
+    assert not {"mlflow", "sqlalchemy", "psutil"} & set(loaded)
