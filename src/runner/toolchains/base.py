@@ -97,6 +97,10 @@ class Toolchain(Settings):
         """The files that decide what is installed. Their last change dates the environment."""
         return [path for marker in self.markers if (path := posixpath.join(root, marker)) in tree]
 
+    def dependency_key(self, tree: Tree, path: str) -> str:
+        """Equal for versions of a dependency file that install the same things, which then share an environment."""
+        return tree.entries[path].blob
+
     def hold_out(self, path: str, attempt: bytes | None, merged: bytes | None) -> bytes | None:
         """A mixed file with the attempt's source and the merged file's tests and settings. None is no file."""
         return attempt

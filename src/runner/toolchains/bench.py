@@ -53,7 +53,8 @@ class Bench:
     def recipe(self) -> Recipe:
         project, settings = self.project, self.project.settings
         recipe = self.toolchain.recipe(project)
-        files = {path: project.tree.entries[path].blob for path in dependency_files(self.toolchain, project)}
+        paths = dependency_files(self.toolchain, project)
+        files = {path: self.toolchain.dependency_key(project.tree, path) for path in paths}
         return replace(
             recipe,
             name="env",
