@@ -1,8 +1,9 @@
 """What a harness is given and what it gives back."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from runner.providers.notebook import Notebook
 from runner.records import Step
 from runner.settings import Limits
 
@@ -11,14 +12,6 @@ if TYPE_CHECKING:
     from runner.providers.settings import ModelSettings
     from runner.storage.git import Tree
     from runner.toolchains.workspace import Workspaces
-
-
-class Notebook(Protocol):
-    """Notes on one trial that outlive a killed run, so that a resumed attempt need not pay again."""
-
-    def read(self) -> list[dict[str, Any]]: ...
-
-    def append(self, note: dict[str, Any]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -39,7 +32,7 @@ class Submission:
     patch: bytes = b""  # against the snapshot; fences and prose around a diff are fine
     transcript: tuple[Step, ...] = ()
     rejection: str | None = None  # why the reply's edits could not be turned into a patch
-    stopped_by: str | None = None  # the key under `limits` that ended it
+    stopped_by: str | None = None  # the key under `limits` that ended it, or `context_window`
     harness_version: str = ""
     prompt_digest: str = ""
 

@@ -1,9 +1,12 @@
 """What can be known about a model before anything is spent."""
 
+from datetime import date
+
 from runner.errors import SetupError
 from runner.providers.endpoints import endpoint_of
 from runner.providers.ledger import Ledger, Order
 from runner.providers.prices import PriceList
+from runner.providers.retirement import retirement_notice
 from runner.providers.settings import ModelSettings, PricingSettings
 from runner.settings import Limits
 
@@ -23,6 +26,8 @@ def check(model: ModelSettings, pricing: PricingSettings, limits: Limits, *, nee
         endpoint.key()
     warnings = []
     for name in model.callable_names:
+        if notice := retirement_notice(model.provider, name, date.today()):
+            warnings.append(notice)
         if not PriceList(model, pricing).knows(name):
             warnings.append(_unpriced(model, name, limits))
     Ledger(limits).account(("", 0), lambda _: None, model, pricing).reserve(Order(model.name, *SMALLEST_CALL))

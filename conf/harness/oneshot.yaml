@@ -1,0 +1,1 @@
+_target_: runner.harnesses.oneshot.OneShot

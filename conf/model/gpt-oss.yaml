@@ -1,0 +1,1 @@
+id: ollama/gpt-oss:20b

@@ -1,0 +1,1 @@
+id: ollama/qwen3-coder

@@ -1,0 +1,147 @@
+"""Runs an agent program in the sandbox, with the gateway as its only way out. Presets are YAML files for it."""
+
+import re
+import shlex
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import PrivateAttr
+
+from runner.errors import InfrastructureError, SetupError
+from runner.harnesses.base import Assignment, Submission
+from runner.harnesses.prompting import Prompted
+from runner.providers.endpoints import endpoint_of
+from runner.providers.settings import Api, ModelSettings
+from runner.records import Step, digest
+from runner.settings import setting
+
+if TYPE_CHECKING:
+    from runner.providers.gateway import Gateway
+    from runner.sandbox.layers import Layer
+    from runner.sandbox.session import Completed
+    from runner.toolchains.workspace import Workspace
+
+SANDBOX_LIMITS = {"output": "output_mb", "memory": "memory_mb", "processes": "processes", "cancel": "trial_seconds"}
+CANNOT_START = (126, 127)
+LOG_BYTES = 64_000
+
+
+class Command(Prompted):
+    script: Path | None = setting(None, "An executable, copied into the sandbox and run in the repository.")
+    run: str | None = setting(None, "Shell code that runs the program, in place of `script`.")
+    args: tuple[str, ...] = setting((), "More arguments for the program.")
+    variables: dict[str, str] = setting({}, "More environment variables for the program. Not for secrets.")
+    program: str = setting("command", "The name shown in results.", pattern=r"^\w[\w.-]*$")
+    apis: tuple[Api, ...] = setting(("chat", "responses", "messages", "gemini"), "The APIs that the program speaks.")
+    litter: tuple[str, ...] = setting((), "Files of its own that it leaves, in .gitignore syntax.")
+    install: str | None = setting(None, "Shell code that installs `$VERSION` into `$OWNBENCH_ENV`, once, with network.")
+    version: str = setting("latest", "The version to install. `latest` is looked up once a day.", pattern=r"^[\w.+-]+$")
+    python: str | None = setting(None, "The Python versions that it runs on; gives `install` the `pip_install` helper.")
+    node: int | None = setting(None, "The oldest Node that it runs on, 0 if only npm is needed; gives `npm_install`.")
+    allow_project_copy: bool = setting(False, "Run even if the program brings a release of the project under test.")
+
+    bundled = {"prompt": "command.md"}
+    _script: bytes = PrivateAttr(b"")
+
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        if self.script:
+            self._script = _read_script(self.script.expanduser())
+        elif not self.run:
+            raise SetupError("harness=command needs harness.script=PATH: an executable to run in the repository.")
+
+    @property
+    def name(self) -> str:
+        return self.program
+
+    def speaks_to(self, model: ModelSettings) -> bool:
+        return not model.needs_provider or self._api(model) is not None
+
+    def attempt(self, assignment: Assignment) -> Submission:
+        from runner.harnesses.installing import install
+        from runner.providers.gateway import Gateway
+        from runner.providers.meter import Meter
+
+        if not self.speaks_to(assignment.model):
+            raise SetupError(f"{self.name} speaks {', '.join(self.apis)}, which {assignment.model.id} does not.")
+        layer = install(self, assignment) if self.install else None
+        with assignment.workspaces.open([layer] if layer else [], self.overlay) as workspace:
+            gateway = Gateway(Meter(assignment.model, assignment.account, assignment.limits), assignment.notebook)
+            done = self._run(assignment, workspace, gateway, layer)
+            patch = workspace.diff(self.litter)
+        log = "\n".join([done.output.rstrip(), *(f"gateway: {text}" for text in dict.fromkeys(gateway.refusals))])
+        stopped_by = gateway.stopped_by or SANDBOX_LIMITS.get(done.stopped_by or "")
+        # A script may choose to do nothing. A preset that never reached the model says nothing about it.
+        broken = not self.script or gateway.refusals or (done.status and not stopped_by)
+        if broken and not (patch or gateway.meter.answered):
+            kind = SetupError if done.status in CANNOT_START else InfrastructureError
+            raise kind(f"{self.name} ended with status {done.status} before it called the model:\n{_tail(log)}")
+        return Submission(
+            patch=patch,
+            transcript=(*gateway.transcript.steps, Step(role="log", text=log, name=f"exit status {done.status}")),
+            stopped_by=stopped_by,
+            harness_version=self._version(layer),
+            prompt_digest=self.prompt_digest(),
+        )
+
+    def _api(self, model: ModelSettings) -> Api | None:
+        return next((api for api in endpoint_of(model).apis if api in self.apis), None)
+
+    def _version(self, layer: "Layer | None") -> str:
+        installed = layer.lock.splitlines()[:1] if layer else []
+        return " ".join([self.name, *installed, f"({digest(self._script, self.run, self.args, self.variables)[:8]})"])
+
+    def _run(
+        self, assignment: Assignment, workspace: "Workspace", gateway: "Gateway", layer: "Layer | None"
+    ) -> "Completed":
+        from runner.sandbox.relay import Relay
+        from runner.storage.git import EXECUTABLE, File
+
+        session, model = workspace.session, assignment.model
+        folder, prompt = f"{session.scratch}/agent", self.render("prompt", assignment.statement)
+        session.write({"prompt.md": File(f"{prompt}\n".encode()), "script": File(self._script, EXECUTABLE)}, folder)
+        command = f'{shlex.quote(folder)}/script "$@"' if self.script else self.run
+        script = f'cd "$OWNBENCH_WORK"; set -- {shlex.join(self.args)}\n{command}'
+        try:
+            with Relay(session, gateway.serve) as relay:
+                variables = gateway.variables(relay.port) | {
+                    "RUNNER_PROMPT_FILE": f"{folder}/prompt.md",
+                    "RUNNER_MODEL": model.name,
+                    "RUNNER_API": str(self._api(model)),
+                    "RUNNER_OUTPUT_TOKENS": str(assignment.limits.output_tokens),
+                    "RUNNER_PROGRAM": layer.path if layer else "",
+                }
+                over = Condition(lambda: relay.broken or gateway.over())
+                done = workspace.run(script, float("inf"), variables | self.variables, over, LOG_BYTES)
+        finally:
+            gateway.finish()
+        if relay.broken:
+            raise InfrastructureError("The sandbox's relay to the gateway ended early.")
+        return done
+
+
+class Condition(threading.Event):
+    """An event that is set while something holds."""
+
+    def __init__(self, holds: Callable[[], bool]) -> None:
+        super().__init__()
+        self._holds = holds
+
+    def is_set(self) -> bool:
+        return self._holds()
+
+
+def _read_script(path: Path) -> bytes:
+    from runner.storage.files import read_text
+
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise SetupError(f"harness.script: cannot read {path}: {error.strerror}.") from None
+    return content if content.startswith(b"\x7fELF") else read_text(path).encode()
+
+
+def _tail(log: str) -> str:
+    return re.sub(r"\x1b\[[\d;?]*[a-zA-Z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", log[-1500:]).strip()

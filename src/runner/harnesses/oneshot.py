@@ -1,0 +1,41 @@
+"""One call: the statement and the likeliest files go in, and edits come out."""
+
+from runner.harnesses.base import Assignment, Submission
+from runner.harnesses.builtin import BuiltinHarness
+from runner.settings import setting
+
+
+class OneShot(BuiltinHarness):
+    context_tokens: int = setting(60_000, "About how many tokens of the repository's files the prompt shows.", ge=100)
+
+    bundled = {"system_prompt": "oneshot_system.md", "prompt": "oneshot.md"}
+
+    @property
+    def name(self) -> str:
+        return "oneshot"
+
+    def attempt(self, assignment: Assignment) -> Submission:
+        from runner.harnesses.edits import EditError, patch_from
+        from runner.harnesses.retrieval import relevant_files
+        from runner.providers.client import Conversation
+        from runner.providers.meter import Meter
+
+        snapshot, statement = assignment.snapshot, assignment.statement
+        found = relevant_files(snapshot, statement, self.context_tokens)
+        files = {path: text for path, text in found.items() if path not in self.overlay}
+        shown = (statement, self.quoted_instructions(snapshot), files)
+        meter = Meter(assignment.model, assignment.account, assignment.limits)
+        conversation = Conversation(meter, self.render("system_prompt", *shown), notebook=assignment.notebook)
+        reply = conversation.say(self.render("prompt", *shown)).text or ""
+        try:
+            patch, rejection = patch_from(reply, snapshot), None
+        except EditError as error:
+            patch, rejection = b"", str(error)
+        return Submission(
+            patch=patch,
+            transcript=tuple(conversation.steps),
+            rejection=rejection,
+            stopped_by=conversation.cut_by,
+            harness_version=self.version,
+            prompt_digest=self.prompt_digest(self.context_tokens),
+        )

@@ -1,0 +1,73 @@
+"""Tells whose fault a failed call is, and how long to wait before trying again."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from runner.errors import InfrastructureError, SetupError
+from runner.providers.endpoints import Endpoint
+
+OVERFLOW = re.compile(
+    r"context[ _](length|window|size|limit)|prompt is too long|input is too long|request_too_large"
+    r"|input token count.* exceeds|maximum prompt length",
+    re.IGNORECASE,
+)
+NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low|billing_error|billing_hard_limit")
+
+
+class OutageError(InfrastructureError):
+    """The provider failed in a way that may pass."""
+
+    def __init__(self, message: str, retry_after: float | None = None, *, reached: bool = True) -> None:
+        super().__init__(message)
+        self.retry_after, self.reached = retry_after, reached
+
+
+class RejectedError(Exception):
+    """The provider found fault with this one request."""
+
+    def __init__(self, status: int, text: str) -> None:
+        super().__init__(f"status {status}: {excerpt(text)}")
+        self.status, self.text = status, text
+
+    @property
+    def overflowed(self) -> bool:
+        """The conversation outgrew the model's context window, which is the model's own limit."""
+        return self.status == 413 or bool(OVERFLOW.search(self.text))
+
+
+def excerpt(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text[:2000].split())))[:500]
+
+
+def failure(endpoint: Endpoint, name: str, status: int, headers: Mapping[str, str], text: str) -> Exception:
+    where, said = endpoint.base_url, excerpt(text)
+    key = f"the key in {endpoint.key_variable}" if endpoint.key_variable else "a call without a key"
+    if status in (401, 403) or "API_KEY_INVALID" in text:
+        # A refusal of the key may quote a part of it.
+        reason = f": {said}" if status == 403 else "."
+        fix = "Check it, or name another" if endpoint.key_variable else "Name the key's"
+        return SetupError(f"{where} refused {key} (status {status}){reason} {fix} variable with model.api_key_env.")
+    if status == 402 or NO_CREDIT.search(text):
+        return SetupError(f"{where} has no credit left for {key}: {said}")
+    if status in (404, 405, 410) or status < 400:
+        return SetupError(
+            f"{where} does not serve {name} to {key} (status {status}: {said}). "
+            "Check the model's id, model.base_url and model.api."
+        )
+    if status in (408, 409, 425, 429, 499) or (status >= 500 and not OVERFLOW.search(text)):
+        return OutageError(f"{where} answered {status}: {said}", _retry_after(headers, text))
+    return RejectedError(status, text)
+
+
+def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    in_body = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', text)  # where Gemini puts it
+    return float(in_body[1]) if in_body else None

@@ -1,0 +1,56 @@
+"""Runs a harness on a few files, in a real sandbox where it needs one."""
+
+from pathlib import Path
+
+import yaml
+from support.provider import Books, Notes
+
+from runner.harnesses.base import Assignment
+from runner.harnesses.command import Command
+from runner.records import Environment
+from runner.sandbox.layers import Layers
+from runner.storage.git import EMPTY_TREE, File, Store
+from runner.toolchains.base import Project
+from runner.toolchains.bench import Bench
+from runner.toolchains.command import CommandToolchain
+from runner.toolchains.workspace import Workspaces
+
+CONF = Path(__file__).parents[2] / "conf"
+FILES = {"answer.txt": b"old\n"}
+STATEMENT = "Make answer.txt say right, not ${old} or {{ old }}."
+
+
+def preset(name, **changes):
+    keys = yaml.safe_load((CONF / f"harness/{name}.yaml").read_text())
+    assert keys.pop("_target_") == "runner.harnesses.command.Command"
+    return Command(**keys | changes)
+
+
+def tree_of(home, files):
+    store = Store(home, "harnesses")
+    return store.tree(store.edit(EMPTY_TREE, {path: File(data) for path, data in files.items()}))
+
+
+def after(snapshot, patch):
+    """The files that a patch leaves."""
+    tree = snapshot.store.tree(snapshot.store.apply(snapshot.id, patch)) if patch else snapshot
+    return {path: tree.read(path) for path in tree}
+
+
+class Trial:
+    def __init__(self, home, sandbox, model, files=FILES, statement=STATEMENT, spent=(), **limits):
+        self.books, self.notes, self.snapshot = Books(spent, **limits), Notes(), tree_of(home, files)
+        self.model, self.statement, self.workspaces = model, statement, None
+        if sandbox:
+            project = Project(self.snapshot, self.snapshot, Environment(toolchain="command"), sandbox.on_host)
+            self.workspaces = Workspaces(Bench(Layers(sandbox, home, self.books.limits), CommandToolchain(), project))
+
+    def run(self, harness):
+        account, limits = self.books.account(self.model), self.books.limits
+        given = Assignment(self.statement, self.snapshot, self.workspaces, self.model, account, self.notes, limits)
+        self.submission = harness.attempt(given)
+        return self.submission
+
+    @property
+    def files(self):
+        return after(self.snapshot, self.submission.patch)
