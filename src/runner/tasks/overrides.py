@@ -1,5 +1,6 @@
 """The user's own word on tasks: labels, statements and exclusions, in a YAML or CSV file that mining never writes."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -93,6 +94,10 @@ def _from_csv(path: Path, text: str) -> Iterator[tuple[int, str, dict[str, Any]]
         row.pop("", None)  # a column without a heading, such as row numbers
         if row and not names:
             raise SetupError(f"{path}, line {line}: the row names no task.")
+        if row and re.fullmatch(r"\d(?:[.,]\d+)?E\+\d+", names[0]):
+            raise SetupError(
+                f"{path}, line {line}: a spreadsheet made the hash {names[0]} a number. Use the task's id."
+            )
         if row:
             yield line, names[0].removeprefix("'"), {name: cells[0] for name, cells in row.items()}
 

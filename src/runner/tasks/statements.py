@@ -42,7 +42,7 @@ def draft(change: Change, changelog: Changelog, story: Story) -> Draft:
         return Draft("\n\n---\n\n".join(_issue_text(issue) for issue in story.issues), "issue", topics)
     entries = [without_references(_plain_roles(entry)) for entry in changelog.entries]
     request = story.pull_request
-    if request and (body := without_references(TRAILER.sub("", _without_template(request.body)))):
+    if request and (body := _without_template(_clean(request.body))):
         return Draft(_join([without_references(request.title), body, *entries]), "pull_request", topics)
     return Draft(_join([*_commit_paragraphs(change), *entries]), "changelog" if entries else "commit", topics)
 
@@ -86,13 +86,12 @@ def _commit_paragraphs(change: Change) -> Iterator[str]:
     branch = [*squashed, *(_clean(message) for message in change.branch_messages)]
     meant = [message for message in branch if not CHORE.search(message.partition("\n")[0])]
     for message in (own, *(meant if meant or own else branch)):
-        yield from re.split(r"\n\n+(?![ \t])", message)
+        yield from [message] if "```" in message else re.split(r"\n\n+(?![ \t])", message)
 
 
 def _squashed(message: str) -> list[str]:
     """A host's squash lists each commit as a paragraph that starts with a star; a person's list has no gaps."""
-    first, *rest = re.split(r"\n\n\* (?=[^\n]*(?:\n\n|\Z))", message)
-    return [first, *rest]
+    return re.split(r"\n\n\* (?=[^\n]*(?:\n\n|\Z))", message)
 
 
 def _clean(message: str) -> str:
@@ -104,9 +103,8 @@ def _join(paragraphs: Iterable[str]) -> str:
     kept: list[str] = []
     said: list[set[str]] = []
     for paragraph in paragraphs:
-        saying = set(re.findall(r"\w+|```", paragraph.lower()))
-        saying -= {"fix", "fixes", "the", "a", "in", "to"}
-        if saying and ("```" in saying or not any(saying <= earlier for earlier in said)):
+        saying = set(re.findall(r"\w+", paragraph.lower())) - {"fix", "fixes", "the", "a", "in", "to"}
+        if saying and not any(saying <= earlier and len(saying) * 3 > len(earlier) for earlier in said):
             kept.append(paragraph.strip("\n"))
             said.append(saying)
     return "\n\n".join(kept)

@@ -127,7 +127,7 @@ def _read(source: Source, form: Form, match: re.Match[str], end: int, parent: De
     overrides = source.skeleton[max(0, start - 200) : start].rstrip().lower().endswith("@override") or bool(
         parent and re.match(r"impl\b.* for ", parent.signature)
     )
-    public = _is_public(source.language, match["name"], signature, parent)
+    public = _is_public(source.language, match["name"], signature, parent) and (not parent or parent.public)
     return [Definition(form, match["name"], owner, signature, tuple(parameters), lines, overrides, public)]
 
 
@@ -135,5 +135,7 @@ def _is_public(language: str | None, name: str, signature: str, parent: Definiti
     if language == "go":
         return name[0].isupper()
     if language == "rust":
-        return signature.startswith("pub ") or bool(parent and re.search(r"\b(?:enum|trait|for) ", parent.signature))
+        return signature.startswith(("pub ", "impl", "macro_rules")) or bool(
+            parent and re.search(r"\b(?:enum|trait|for) ", parent.signature)
+        )
     return not re.match(r"_(?!.*__$)", name) and not re.search(r"\bprivate ", signature)

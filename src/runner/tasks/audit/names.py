@@ -10,6 +10,7 @@ from runner.tasks.audit.definitions import Definition, definitions
 from runner.tasks.audit.fix import Edit, Fix
 
 CONSTRUCTORS = ("__init__", "__new__", "constructor")
+STUBS = (".pyi", ".d.ts")
 HOLDERS = r"\b(?:self|this|cls|opts|options|config|settings)\??\.(\w+)"
 
 
@@ -24,9 +25,11 @@ class Needed(NamedTuple):
 
 def needed_names(fix: Fix) -> list[Needed]:
     use = Use(fix)
-    needed = [name for edit in fix.sources for name in _from_definitions(edit, use)]
-    covered = {word for name in needed for word in words(name.entry)}
-    return needed + [name for name in _bare_names(fix, use) if name.name not in covered]
+    found = [name for edit in fix.sources for name in _from_definitions(edit, use)]
+    implemented = {name.name for name in found if not name.path.endswith(STUBS)}
+    needed = [name for name in found if not (name.path.endswith(STUBS) and name.name in implemented)]
+    covered = {word for name in needed for word in words(name.entry.partition("`, ")[0])}
+    return [*needed, *{name.name: name for name in _bare_names(fix, use) if name.name not in covered}.values()]
 
 
 def state(statement: str, needed: list[Needed]) -> str:
@@ -60,8 +63,18 @@ class Use:
     def own(self) -> set[str]:
         """What the test files define for themselves, unless by importing it."""
         imported = {word for line in self.skeleton.split("\n") if "require(" in line for word in words(line)}
-        found = (one for edit in self.fix.tests for one in definitions(edit.after))
+        found = (
+            one
+            for edit in self.fix.tests
+            for one in definitions(edit.after)
+            if one.signature != one.name or edit.after.language == "python"  # else a line of a long import
+        )
         return {one.name for one in found if not one.owner and one.form != "export"} - imported - self.attributes
+
+    def reaches_private(self, edit: Edit) -> bool:
+        if edit.after.language == "rust":
+            return any("src/" in test.path and "".join(test.added(test.after.code)).strip() for test in self.fix.tests)
+        return edit.after.language != "java"
 
     def most_arguments(self, name: str) -> int:
         calls = re.finditer(rf"\b{re.escape(name)}\(", self.skeleton)
@@ -76,6 +89,8 @@ def _from_definitions(edit: Edit, use: Use) -> Iterator[Needed]:
     functions = {one.name for one in changed if one.form == "function"}
     for one in changed:
         if one.form == "value" and one.signature in functions:  # `name: name` among a module's exports
+            continue
+        if one.overrides or not (one.public or use.reaches_private(edit)):
             continue
         earlier = [other for other in old if (other.owner, other.name) == (one.owner, one.name)]
         if _needs_change(one, earlier, edit, use) if earlier else _needs_new(one, one.name in unseen, edit, use):
@@ -94,7 +109,7 @@ def _needs_new(one: Definition, unseen: bool, edit: Edit, use: Use) -> bool:
         return used and telling and one.name not in use.own and not one.signature.startswith("impl")
     if one.name not in use.attributes | use.keys and not (unseen and one.name in use.bare | use.quoted):
         return False
-    if one.overrides or one.name.endswith("__"):
+    if one.name.endswith("__"):
         return False
     if edit.after.language in ("python", "javascript"):
         # A name that the file already had is an override, which callers reach without knowing of it.
@@ -133,4 +148,10 @@ def _bare_names(fix: Fix, use: Use) -> Iterator[Needed]:
         keys = {text for text in strings if is_compound(text)} & (use.quoted | use.keys | use.attributes)
         switches = {switch for switch in use.switches if {switch, switch[2:]} & strings}
         for name in sorted(held | fix.new_to_snapshot(keys | switches)):
-            yield Needed(name, edit.path, f"`{name}`, in `{edit.path}`", defined=False)
+            yield Needed(
+                name,
+                edit.path,
+                f"`{name}`, in `{edit.path}`",
+                defined=False,
+                private=bool(re.match(r"_(?!.*__$)", name)),
+            )

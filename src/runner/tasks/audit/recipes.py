@@ -23,6 +23,8 @@ class Recipes:
     def __init__(self, fix: Fix) -> None:
         self.fix = fix
         added = words("\n".join(line for edit in fix.sources for line in edit.added(edit.after.skeleton)))
+        strings = "\n".join(text for edit in fix.sources for text in edit.added_strings())
+        added |= words(" ".join(re.findall(r"\{[^{}\n]*\}", strings)))  # code inside a template
         public = {
             word
             for edit in fix.sources
@@ -39,8 +41,8 @@ class Recipes:
     def cut(self, statement: str) -> str:
         """The title stays, whatever it says."""
         title, gap, body = statement.partition("\n")
-        body = SENTENCE.sub(lambda found: "" if found["prose"] and self._given_away(found[0]) else found[0], body)
-        return re.sub(r"\n{3,}", "\n\n", title + gap + body).rstrip()
+        rest = SENTENCE.sub(lambda found: "" if found["prose"] and self._given_away(found[0]) else found[0], body)
+        return statement if rest == body else re.sub(r"\n{3,}", "\n\n", title + gap + rest).rstrip()
 
     def _given_away(self, sentence: str) -> set[str]:
         """Inner names that the fix brought in; or, in a sentence that gives orders, any that it used."""

@@ -28,7 +28,7 @@ class Reply(Stored):
 def origin(remote_url: str | None) -> tuple[str, str]:
     """The site and the project's path, without any password that the remote's address holds."""
     found = re.fullmatch(
-        r"(?:(\w+)://)?(?:[^/]*@)?([\w.-]{2,})(?(1)(:\d+)?/|:)/?([\w./~-]+?)(?:\.git)?/?", remote_url or ""
+        r"(?:(\w+)://)?(?:[^/]*@)?([\w.-]{2,})(?(1)(:\d+)?/|:(?!//))/?([\w./~-]+?)(?:\.git)?/?", remote_url or ""
     )
     if not found:
         return "", ""
