@@ -101,6 +101,10 @@ class Toolchain(Settings):
         """Equal for versions of a dependency file that install the same things, which then share an environment."""
         return tree.entries[path].blob
 
+    def dependency_content(self, tree: Tree, path: str) -> str:
+        """Identifies what a dependency file asks for. Changes that leave it equal share an environment."""
+        return tree.entries[path].blob
+
     def hold_out(self, path: str, attempt: bytes | None, merged: bytes | None) -> bytes | None:
         """A mixed file with the attempt's source and the merged file's tests and settings. None is no file."""
         return attempt
@@ -115,6 +119,10 @@ class Toolchain(Settings):
         The dependency files are added to the key. `environment.install` replaces the script.
         """
         raise NotImplementedError
+
+    def after_install(self, project: Project) -> str:
+        """Runs after the recipe's script, or after `environment.install`."""
+        return ""
 
     def activate(self, project: Project) -> str:
         """Exports that make the environment usable offline, by builds, tests and agents. It runs for installs too."""
