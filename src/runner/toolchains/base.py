@@ -101,10 +101,6 @@ class Toolchain(Settings):
         """Equal for versions of a dependency file that install the same things, which then share an environment."""
         return tree.entries[path].blob
 
-    def dependency_content(self, tree: Tree, path: str) -> str:
-        """Identifies what a dependency file asks for. Changes that leave it equal share an environment."""
-        return tree.entries[path].blob
-
     def hold_out(self, path: str, attempt: bytes | None, merged: bytes | None) -> bytes | None:
         """A mixed file with the attempt's source and the merged file's tests and settings. None is no file."""
         return attempt
@@ -126,6 +122,10 @@ class Toolchain(Settings):
 
     def activate(self, project: Project) -> str:
         """Exports that make the environment usable offline, by builds, tests and agents. It runs for installs too."""
+        return ""
+
+    def attach(self, project: Project) -> str:
+        """Connects a fresh tree to the environment, before the build or `environment.build`."""
         return ""
 
     def build(self, project: Project) -> str:

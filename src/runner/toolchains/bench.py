@@ -55,10 +55,11 @@ class Bench:
         recipe = self.toolchain.recipe(project)
         paths = dependency_files(self.toolchain, project)
         files = {path: self.toolchain.dependency_key(project.tree, path) for path in paths}
+        steps = (self._activation, settings.install or recipe.script, self.toolchain.after_install(project))
         return replace(
             recipe,
             name="env",
-            script=f"{self._activation}\n{settings.install or recipe.script}",
+            script="\n".join(filter(None, steps)),
             key=(recipe.key, files),
             archive=lambda: self.store.archive(project.tree.id),
             system_packages=(*recipe.system_packages, *settings.system_packages),
@@ -107,11 +108,8 @@ class Stand:
         """Build the tree and start its service, once."""
         bench, settings = self.bench, self.bench.project.settings
         service = settings.service and SERVICE.format(script=settings.service)
-        steps = [
-            step
-            for step in (settings.build or bench.toolchain.build(bench.project), settings.generate, service)
-            if step
-        ]
+        build = settings.build or bench.toolchain.build(bench.project)
+        steps = [step for step in (bench.toolchain.attach(bench.project), build, settings.generate, service) if step]
         script = "set -e\n" + "\n".join(f"(\n{step}\n)" for step in steps)
         return self.session.run(script, bench.limits.test_seconds) if steps else Completed(0, "")
 
