@@ -101,16 +101,27 @@ class Ledger:
         model: ModelSettings,
         pricing: PricingSettings,
         earlier: Sequence[Call] = (),
+        limits: Limits | None = None,
     ) -> "Account":
-        return Account(self, key, record, PriceList(model, pricing), earlier)
+        """`limits` are the trial's own, where a sweep varies them; the run's caps are always the ledger's."""
+        run_caps = {"run_usd": self.limits.run_usd, "run_tokens": self.limits.run_tokens}
+        own = limits.model_copy(update=run_caps) if limits else self.limits
+        return Account(self, key, record, PriceList(model, pricing), earlier, own)
 
 
 class Account:
     """One trial's share of the ledger. Callers use only its methods, so a proxy can stand in for it."""
 
     def __init__(
-        self, ledger: Ledger, key: TrialKey, record: Callable[[Call], None], prices: PriceList, earlier: Sequence[Call]
+        self,
+        ledger: Ledger,
+        key: TrialKey,
+        record: Callable[[Call], None],
+        prices: PriceList,
+        earlier: Sequence[Call],
+        limits: Limits,
     ) -> None:
+        self._limits = limits
         self._ledger, self._key, self._record, self._prices = ledger, key, record, prices
         self._earlier = {call.started_at: call for call in earlier}
         self._spent = Spend()
@@ -129,7 +140,7 @@ class Account:
             while True:
                 if self._closed:
                     raise InfrastructureError("The trial ended before its call could start.")
-                if self._steps + sum(hold.account is self for hold in ledger.holds.values()) >= ledger.limits.steps:
+                if self._steps + sum(hold.account is self for hold in ledger.holds.values()) >= self._limits.steps:
                     raise TrialLimitReached("steps")
                 limit, room = self._room(prompt, token_usd, [])
                 if room < min(order.output_tokens, SHORTEST_REPLY):
@@ -197,8 +208,8 @@ class Account:
             ("run", self._ledger.spent, [hold.amount for hold in holds]),
         ):
             taken = [spent, prompt, *held]
-            tokens = getattr(self._ledger.limits, f"{scope}_tokens") - sum(part.tokens for part in taken)
-            usd = getattr(self._ledger.limits, f"{scope}_usd") - sum(part.usd for part in taken)
+            tokens = getattr(self._limits, f"{scope}_tokens") - sum(part.tokens for part in taken)
+            usd = getattr(self._limits, f"{scope}_usd") - sum(part.usd for part in taken)
             rooms[f"{scope}_tokens"] = tokens
             if token_usd or (prompt.usd and usd < 0):
                 rooms[f"{scope}_usd"] = int(usd // token_usd) if token_usd else 0
@@ -207,9 +218,9 @@ class Account:
     def _refusal(self, limit: str, order: Order) -> Exception:
         of_trial = limit.startswith("trial")
         if not (self._spent if of_trial else self._ledger.spent).tokens:
-            return too_small(limit, self._ledger.limits, order)
+            return too_small(limit, self._limits, order)
         if not of_trial:
-            return exhausted(limit, self._ledger.limits)
+            return exhausted(limit, self._limits)
         if not self._steps:
             return InfrastructureError(f"Replies that the provider cut short used up limits.{limit}.")
         return TrialLimitReached(limit)
