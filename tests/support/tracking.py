@@ -97,10 +97,11 @@ def answers(port):
 
 @contextmanager
 def tracking_server(folder, port):
+    """With nothing on its PATH, so that it finds no Docker engine to tidy and no coding agent to offer."""
     quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
     with subprocess.Popen(
         [sys.executable, "-m", "mlflow", "server", f"--port={port}", "--workers=1", "--backend-store-uri=sqlite:///db"],
-        env={"PATH": os.environ["PATH"], "HOME": str(folder), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **quiet},
+        env={"PATH": str(folder), "HOME": str(folder), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **quiet},
         cwd=folder,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -1,12 +1,13 @@
 """Makes one MLflow run equal to one run folder. Every step may be repeated, so a kill at any moment is harmless."""
 
+import getpass
 import json
 import re
 import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,6 +24,8 @@ from runner.tracking.store import Store, is_missing
 from runner.tracking.traces import TraceMaker
 
 POSITION = "ownbench.journal"  # the last entry logged. It lives in the store, so the two cannot disagree.
+# The trend page opens on the five metrics that were logged first, and draws them as percentages.
+CHARTED = ("pass_rate", "pass_rate_low", "pass_rate_high", "apply_rate", "no_patch_rate")
 BATCH_TRIALS = 100
 BATCH_CHARACTERS = 500_000
 
@@ -71,6 +74,8 @@ class RunLog:
         values = dict(_flatten(info.config)) | labels
         params = [Param(key, value[:6000]) for key, value in values.items() if key not in self._run.data.params]
         tags = {"ownbench.id": info.id, "ownbench.model": info.model, "ownbench.harness": info.harness}
+        with suppress(KeyError, OSError):  # a container's user may have no name
+            tags["mlflow.user"] = self._run.data.tags.get("mlflow.user") or getpass.getuser()
         if info.sample:
             tags["mlflow.note.content"] = "Bundled sample patches, not a real model's work."
         new_tags = [RunTag(key, value) for key, value in tags.items() if self._run.data.tags.get(key) != value]
@@ -138,10 +143,8 @@ class RunLog:
         status = "KILLED"
         if (path / "summary.json").exists():
             summary = read_record(path / "summary.json", Summary)
-            known = self._run.data.metrics
-            metrics = [
-                Metric(key, value, now, 0) for key, value in summary.metrics().items() if known.get(key) != value
-            ]
+            changed = [pair for pair in summary.metrics().items() if pair not in self._run.data.metrics.items()]
+            metrics = [Metric(*pair, now, 0) for pair in sorted(changed, key=lambda pair: pair[0] not in CHARTED)]
             served = [RunTag("served_model", ", ".join(summary.served_models))] if summary.served_models else []
             self._client.log_batch(self._id, metrics=metrics, tags=served)
             if summary.trials + summary.errors >= summary.planned_trials:

@@ -44,7 +44,7 @@ class TraceMaker:
         graded_at = max([start + trial.attempt_seconds, *(part.start + part.seconds for part in parts)])
         parts.append(_Part("grade", "EVALUATOR", graded_at, trial.grading_seconds, _grading(trial)))
         # MLflow pairs the trials of two runs by these inputs, so they must say nothing of the model.
-        inputs = {"task": task.id, "repeat": trial.repeat, "statement": _fenced(task.statement)}
+        inputs = _prose(f"Task {task.id}, repeat {trial.repeat}\n\n{task.statement}")
         spend = _spend(trial.usage, trial.cost_usd, calls)
         attributes = {"mlflow.spanInputs": inputs, "mlflow.spanOutputs": self._result(trial), **spend}
         root = _Part(
@@ -81,7 +81,7 @@ class TraceMaker:
             name="review",
             value=review.decision,
             source=AssessmentSource("HUMAN", review.reviewer[:200] or "reviewer"),
-            rationale=_fenced(review.comment) if review.comment else None,
+            rationale=_prose(review.comment) if review.comment else None,
             metadata={key: str(value) for key, value in details.items()},
             create_time_ms=int(review.reviewed_at.timestamp() * 1000),
         )
@@ -110,7 +110,7 @@ class TraceMaker:
     def _result(self, trial: Trial) -> str:
         sections = [f"**{_headline(trial)}**"]
         if trial.detail:
-            sections.append(_fenced(trial.detail))
+            sections.append(_prose(trial.detail))
         if trial.failing_tests:
             sections += ["Failing tests:", _fenced("\n".join(trial.failing_tests[:FAILING_TESTS]))]
         if trial.diff and (path := self._folder.path / trial.diff).exists():
@@ -126,7 +126,7 @@ def _attempt(trial: Trial, steps: Sequence[Step], calls: Sequence[Call]) -> Iter
         # MLflow orders spans by their start.
         clock = max(clock + 0.001, step.started_at.timestamp() if step.started_at else 0)
         side = "mlflow.spanInputs" if step.role in ("system", "user") else "mlflow.spanOutputs"
-        attributes = {side: _fenced(step.text)}
+        attributes = {side: _fenced(step.text) if step.role in ("tool", "log") else _prose(step.text)}
         if step.role == "assistant" and step.started_at in untold:
             attributes |= _call(trial, untold.pop(step.started_at))
         kind = {"assistant": "LLM", "tool": "TOOL"}.get(step.role, "CHAIN")
@@ -182,6 +182,11 @@ def _fenced(text: str, language: str = "text", limit: int = TEXT_CHARACTERS) -> 
         text = f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[-limit // 2 :]}"
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+def _prose(text: str) -> str:
+    """MLflow does not wrap fenced lines, so long ones are broken at a space."""
+    return re.sub(r"(?=.{101})(.{40,100}) ", "\\1\n", _fenced(text))
 
 
 def _span(trace: str, number: int, part: _Part, failed: bool) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 import os
 import socket
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from runner.errors import SetupError
 from runner.storage.home import Home
@@ -59,25 +60,37 @@ def _page(store: "Store", folders: Sequence[RunFolder]) -> str | None:
     trend = f"/experiments/{runs[-1].experiment_id}/evaluation-runs"
     if len(runs) != 2 or runs[0].experiment_id != runs[1].experiment_id:
         return trend
-    return (
-        f"{trend}/{runs[0].run_id}/details?compare=true&compareFrom=runs&compareRuns={runs[0].run_id},{runs[1].run_id}"
-    )
+    return f"{trend}/{runs[0].run_id}/details?compare=true&compareFrom=runs&compareRuns={runs[1].run_id}"
 
 
 def _serve(store: "Store", port: int, announce: Callable[[str], None]) -> None:
     """In this process: `mlflow server` starts several, which outlive a parent that is killed."""
     import uvicorn
-    from mlflow.server import constants
 
-    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = store.uri
-    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = store.destination.home.folder("mlflow", "artifacts").as_uri()
-    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    config = uvicorn.Config("mlflow.server.fastapi_app:app", log_level="critical", timeout_graceful_shutdown=1)
+    # MLflow's start-up hook only tidies after its assistant, which includes removing Docker containers.
+    config = uvicorn.Config(_pages(store), lifespan="off", log_level="critical", timeout_graceful_shutdown=1)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError:
         listener = socket.create_server(("127.0.0.1", 0))
     with listener, suppress(KeyboardInterrupt):
-        config.load()
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}")
         uvicorn.Server(config).run([listener])
+
+
+def _pages(store: "Store") -> Callable[..., Awaitable[None]]:
+    """MLflow's application without its assistant, which would run a coding agent, unsandboxed, on models' text."""
+    os.environ.update(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_ENABLE_AI_GATEWAY="false")
+    with warnings.catch_warnings(action="ignore"):
+        from mlflow.server import constants
+        from mlflow.server.fastapi_app import create_fastapi_app
+        from starlette.responses import Response
+
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = store.uri
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = store.destination.home.folder("mlflow", "artifacts").as_uri()
+    mlflow = create_fastapi_app()
+
+    async def application(scope: Any, receive: Any, send: Any) -> None:
+        await (Response(status_code=404) if "/mlflow/assistant" in scope["path"] else mlflow)(scope, receive, send)
+
+    return application
