@@ -114,6 +114,7 @@ class TaskSet(Stored):
     store: str  # name of the git store that holds the trees
     tasks: tuple[Task, ...] = ()
     dropped: tuple[Dropped, ...] = ()
+    made_with: str = ""  # a digest of the settings that decide which tasks it has
     scanned: int = 0  # changes looked at, candidates or not
     areas: tuple[tuple[str, str], ...] = ()  # (.gitignore pattern, area); the last match wins
     work_mix: dict[str, float] = {}  # area to its share of recent changes, tasks or not

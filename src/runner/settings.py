@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
 class Settings(BaseModel):
@@ -58,3 +58,10 @@ class EnvironmentSettings(Settings):
     sources: tuple[str, ...] = setting((), "Files that look like tests but are source, in .gitignore syntax.")
     dependency_files: tuple[str, ...] = setting((), "More files that the install depends on, in .gitignore syntax.")
     variables: dict[str, str] = setting({}, "Environment variables for builds, tests and agents. Not for secrets.")
+
+    @field_validator("runtime", mode="before")
+    @classmethod
+    def _refuse_a_rounded_version(cls, value: object) -> object:
+        if isinstance(value, float):
+            raise ValueError('put the version in quotes, as YAML reads 3.10 as 3.1: "3.10"')
+        return value

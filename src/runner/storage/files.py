@@ -1,16 +1,35 @@
 """Reading and writing records so that a crash leaves either the old file or the new one."""
 
+import fcntl
+import json
 import os
+import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from runner.errors import SetupError
 
 Model = TypeVar("Model", bound=BaseModel)
+NOT_BLANK = re.compile(r"\S")
+
+
+@contextmanager
+def locked(path: Path, shared: bool = False, busy: str | None = None) -> Iterator[None]:
+    """Held across threads and processes, and freed when its holder dies. With `busy`, raises that rather than wait."""
+    with path.open("ab") as file:
+        try:
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (fcntl.LOCK_NB if busy else 0))
+        except BlockingIOError:
+            raise SetupError(busy) from None
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # a child that is being started may share the descriptor
 
 
 def replace(path: Path, data: bytes | str) -> None:
@@ -60,3 +79,21 @@ def read_text(path: Path) -> str:
         raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_json_rows(path: Path) -> list[dict[str, Any]]:
+    """Objects from JSON Lines, from a list, or from a table whose keys are their `instance_id`."""
+    text, values, at = read_text(path), [], 0
+    try:
+        while start := NOT_BLANK.search(text, at):
+            value, at = json.JSONDecoder().raw_decode(text, start.start())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise SetupError(f"{path} is not valid JSON: {error}.") from None
+    if len(values) == 1 and isinstance(values[0], list):
+        values = values[0]
+    elif len(values) == 1 and isinstance(values[0], dict) and all(isinstance(row, dict) for row in values[0].values()):
+        values = [{"instance_id": name, **row} for name, row in values[0].items()]
+    if not values or not all(isinstance(row, dict) for row in values):
+        raise SetupError(f"{path} should hold JSON objects: one a line, or in a list.")
+    return values

@@ -185,6 +185,19 @@ class Store:
         )
         return self.text("fast-import", "--quiet", stdin=script).split()
 
+    def add_files(self, files: Sequence[Path]) -> list[Entry]:
+        """Store files and links from disk."""
+        links = [file for file in files if file.is_symlink()]
+        blobs = dict(zip(links, self._write_blobs([os.fsencode(link.readlink()) for link in links]), strict=True))
+        plain = [file for file in files if file not in blobs]
+        listing = b"".join(os.fsencode(file.absolute()) + b"\n" for file in plain)
+        written = self.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listing).split()
+        blobs |= zip(plain, written, strict=True)
+        return [
+            Entry(LINK if file.is_symlink() else EXECUTABLE if file.stat().st_mode & 0o100 else REGULAR, blobs[file])
+            for file in files
+        ]
+
     def ignored(self, rules: Mapping[str, bytes], paths: Iterable[str]) -> set[str]:
         """The paths that the given .gitignore files exclude."""
         with tempfile.TemporaryDirectory(prefix="ownbench-") as folder:

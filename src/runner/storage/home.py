@@ -1,13 +1,13 @@
 """The home folder: task sets, environments, caches and runs."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from runner.storage.files import replace
+from runner.storage.files import locked, replace
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -22,9 +22,15 @@ class Home:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def lock(self, name: str) -> FileLock:
-        """Held across threads and processes, and freed when its holder dies."""
-        return FileLock(self.folder("locks") / name)
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        return locked(self.folder("locks") / name)
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Any number of commands may work here at once."""
+        return locked(self.folder("locks") / "home", shared=True)
+
+    def alone(self) -> AbstractContextManager[None]:
+        return locked(self.folder("locks") / "home", busy=f"Another ownbench is working in {self.path}.")
 
     def cache(self, name: str) -> "Cache":
         return Cache(self.folder("cache", name))

@@ -7,11 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from filelock import FileLock
 from pydantic import Field, TypeAdapter, ValidationError
 
 from runner.records import Attempt, Call, Review, Trial
-from runner.storage.files import unreadable
+from runner.storage.files import locked, unreadable
 
 Entry = Call | Attempt | Trial | Review
 
@@ -24,7 +23,7 @@ def _reader() -> TypeAdapter[Entry]:
 def append_line(path: Path, line: bytes) -> None:
     """Append one whole line, first cutting off any that a crash or a full disk left unfinished."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock"), poll_interval=0.002), path.open("a+b") as file:
+    with locked(path), path.open("a+b") as file:
         if (size := file.tell()) and os.pread(file.fileno(), 1, size - 1) != b"\n":
             file.truncate(path.read_bytes().rfind(b"\n") + 1)
         file.write(line + b"\n")

@@ -1,0 +1,39 @@
+"""The size and reach of a change, with tests, changelogs and lock files left out."""
+
+from collections.abc import Callable
+
+from runner.records import Task, Verdict
+from runner.toolchains.bench import Bench
+
+
+def counted_lines(bench: Bench, changed: str) -> dict[str, int]:
+    """Added plus removed lines of each file that differs from the snapshot."""
+    counts = bench.store.changed_lines(bench.project.snapshot.id, changed)
+    return {path: lines for path, lines in counts.items() if bench.layout.role(path) != "notes"}
+
+
+def without_tests(bench: Bench, changed: str) -> str:
+    return bench.layout.with_tests_of(bench.store, changed, bench.project.snapshot.id)
+
+
+def writes_tests(task: Task) -> bool:
+    return task.source == "dir" and task.kind == "test-writing"
+
+
+def reference_patch(bench: Bench, task: Task) -> bytes:
+    """The merged fix, without the tests that are held out."""
+    if not task.solution:
+        return b""
+    fix = task.solution if task.source == "dir" else without_tests(bench, task.solution)
+    return bench.store.diff(task.snapshot, fix)
+
+
+def against_the_fix(task: Task, verdict: Verdict, area_of: Callable[[str], str]) -> dict[str, float]:
+    if verdict.outcome not in ("pass", "fail") or not task.source_files:
+        return {}
+    areas = {area_of(path) for path in task.source_files}
+    measures = {
+        "files_ratio": len(verdict.changed_files) / len(task.source_files),
+        "files_outside_area": sum(area_of(path) not in areas for path in verdict.changed_files),
+    }
+    return measures | ({"lines_ratio": verdict.changed_lines / task.fix_lines} if task.fix_lines else {})
