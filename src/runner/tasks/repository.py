@@ -1,0 +1,157 @@
+"""Copies the user's repository into a store. The repository itself is only ever read."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from runner.errors import SetupError
+from runner.records import digest
+from runner.storage.git import SUBMODULE, Entry, File, Store
+from runner.storage.home import Home
+
+URL = re.compile(r"[a-z][a-z+]*://|[\w.-]+@[\w.-]+:")
+LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n")
+
+
+def is_url(location: str) -> bool:
+    return bool(URL.match(location))
+
+
+def public(url: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "", url)
+
+
+@dataclass(frozen=True)
+class Repository:
+    location: str  # a checkout's top folder, a bare repository, or a URL
+    git_folder: Path | None
+    origin: str | None
+    subfolder: str = ""  # where in the checkout the user pointed
+
+    @classmethod
+    def find(cls, location: str) -> "Repository":
+        if is_url(location):
+            return cls(location, None, public(location))
+        from git import InvalidGitRepositoryError, Repo
+
+        folder = Path(location).expanduser().resolve()
+        if not folder.is_dir():
+            raise SetupError(f"repo: there is no folder {location}.")
+        try:
+            repo = Repo(folder, search_parent_directories=True, expand_vars=False)
+        except InvalidGitRepositoryError:
+            raise SetupError(f"repo: {location} is not in a git repository.") from None
+        with repo, repo.config_reader("repository") as config:
+            top = Path(repo.working_tree_dir or repo.git_dir).resolve()
+            origin = public(str(config.get_value('remote "origin"', "url", ""))) or None
+            inside = folder.relative_to(top).as_posix() if repo.working_tree_dir and folder != top else ""
+            return cls(str(top), Path(repo.common_dir).resolve(), origin, inside)
+
+    @property
+    def name(self) -> str:
+        """The origin's name where there is one, so that colleagues' clones agree."""
+        named = self.origin if self.origin and is_url(self.origin) else self.location
+        return re.split(r"[/:]", named.rstrip("/").removesuffix(".git").rstrip("/"))[-1] or "repository"
+
+    def copy_into(self, home: Home, store: Store, ref: str) -> str:
+        """Returns the commit that `ref` names."""
+        with home.lock(f"fetch-{store.name}"):
+            for stale in [*store.path.glob("*.lock"), *store.path.glob("refs/**/*.lock")]:
+                stale.unlink()  # left by a fetch that was killed
+            head = self._local_commit(ref)
+            was_shallow = (store.path / "shallow").exists()  # the user may have fetched more history since
+            if not head or was_shallow or not (store.path / f"refs/kept/{head}").exists():
+                deepen = ["--unshallow"] if was_shallow else []
+                _fetch(store, self.location, [f"+{head or ref}:refs/incoming", "+refs/tags/*:refs/tags/*"], *deepen)
+                head = store.text("rev-parse", "refs/incoming^{commit}")
+                store.git("update-ref", f"refs/kept/{head}", head)
+            return head
+
+    def _local_commit(self, ref: str) -> str | None:
+        if not self.git_folder:
+            return None
+        from git import Git, GitCommandError
+
+        try:
+            return str(Git(self.location).rev_parse("--verify", "--end-of-options", f"{ref}^{{commit}}"))
+        except GitCommandError as error:
+            cause = error.stderr.strip() if "dubious" in error.stderr else "it has no such commit"
+            raise SetupError(f"Cannot read {ref} of {self.location}: {cause}.") from None
+
+
+def _fetch(store: Store, location: str, refspecs: list[str], *options: str) -> None:
+    """Unlike the store's own commands, this one keeps the user's git settings, which hold their credentials."""
+    from git import Git, GitCommandError
+
+    try:
+        Git(store.path)(
+            git_dir=str(store.path),
+            c=["gc.auto=0", "maintenance.auto=false", "fetch.unpackLimit=1", f"core.hooksPath={os.devnull}"],
+        ).fetch(
+            "--quiet",
+            "--no-tags",
+            "--update-shallow",
+            "--no-recurse-submodules",
+            "--no-write-fetch-head",
+            *options,
+            "--",
+            location,
+            *refspecs,
+            env={"GIT_TERMINAL_PROMPT": "0"},
+        )
+    except GitCommandError as error:
+        raise SetupError(
+            f"Cannot fetch {public(location)}: {public(error.stderr.strip().removeprefix('stderr: '))}"
+        ) from None
+
+
+class Checkouts:
+    """Trees as a checkout would have them: with submodules' files, and with LFS files in place of their pointers."""
+
+    def __init__(self, repository: Repository, store: Store, home: Home) -> None:
+        self._repository, self._store, self._home = repository, store, home
+
+    def tree_of(self, commit: str) -> str:
+        store = self._store
+        tree = store.tree_of(commit)
+        has_submodules = store.read(f"{tree}:.gitmodules") is not None
+        if not has_submodules and b"filter=lfs" not in (store.read(f"{tree}:.gitattributes") or b""):
+            return tree
+        edits: dict[str, Entry | File | None] = {}
+        for path, entry in store.entries(tree).items():
+            if entry.mode == SUBMODULE and self._has_commit(entry.blob):
+                inner = store.entries(self.tree_of(entry.blob))
+                edits |= {path: None} | {f"{path}/{name}": value for name, value in inner.items()}
+        return store.edit(tree, edits | self._large_files(tree))
+
+    def _has_commit(self, commit: str) -> bool:
+        return self._store.read(commit) is not None or (
+            self._submodules_fetched and self._store.read(commit) is not None
+        )
+
+    @cached_property
+    def _submodules_fetched(self) -> bool:
+        """They come from the user's checkout, where `git submodule update --init` put them."""
+        modules = self._repository.git_folder / "modules" if self._repository.git_folder else None
+        folders = (
+            [head.parent for head in modules.glob("**/HEAD") if (head.parent / "objects").is_dir()] if modules else []
+        )
+        with self._home.lock(f"fetch-{self._store.name}"):
+            for folder in folders:
+                kept = f"refs/modules/{digest(str(folder))}"
+                _fetch(self._store, str(folder), [f"+HEAD:{kept}/HEAD", f"+refs/*:{kept}/refs/*"])
+        return bool(folders)
+
+    def _large_files(self, tree: str) -> dict[str, Entry | File | None]:
+        if not self._repository.git_folder:
+            return {}
+        found: dict[str, Entry | File | None] = {}
+        for name in self._store.git("grep", "-lzI", "-e", "^oid sha256:", tree, allow=1).split(b"\0")[:-1]:
+            path = os.fsdecode(name).removeprefix(f"{tree}:")
+            if pointer := LFS_POINTER.match(self._store.tree(tree).read(path) or b""):
+                oid = pointer[1].decode()
+                if (file := self._repository.git_folder / "lfs/objects" / oid[:2] / oid[2:4] / oid).is_file():
+                    found[path] = File(file.read_bytes(), self._store.entries(tree)[path].mode)
+        return found

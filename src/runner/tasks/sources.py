@@ -1,0 +1,68 @@
+"""What a source of tasks is, and the built-in ones. They are light to import; their work is done elsewhere."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from runner.settings import setting
+from runner.tasks.curation_settings import CurationSettings
+
+if TYPE_CHECKING:
+    from runner.storage.home import Home
+    from runner.tasks.collecting import Collected, Collector
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where tasks come from."""
+
+    name: str
+    store: str
+    location: str
+    folder: Path  # where the user's own files on these tasks are looked for
+    remote_url: str | None = None
+    private: tuple[str, ...] = ()  # host folders that hold the answers
+    notice: str = ""
+
+
+class TaskSource(CurationSettings):
+    """Subclass this, and name the class in a file under conf/tasks/."""
+
+    follows_history: ClassVar[bool] = False  # new commits may change its tasks, so a resumed run keeps those it had
+
+    def origin(self, repo: str | None, home: "Home") -> Origin:
+        """Quick. Raises SetupError if the source is not there."""
+        raise NotImplementedError
+
+    def collect(self, collector: "Collector") -> "Collected":
+        raise NotImplementedError
+
+
+class GitTasks(TaskSource):
+    follows_history = True
+    max_commits: int = setting(200, "How many first-parent commits back to look.", ge=1)
+    ref: str = setting("HEAD", "The branch, tag or commit to look back from.", pattern=r"^[^-]")
+
+    def origin(self, repo: str | None, home: "Home") -> Origin:
+        from runner.tasks.origins import repository_origin
+
+        return repository_origin(repo, home)
+
+    def collect(self, collector: "Collector") -> "Collected":
+        from runner.tasks.mining import mine
+
+        return mine(collector, self.ref, self.max_commits)
+
+
+class FolderTasks(TaskSource):
+    path: Path = setting(Path("tasks"), "A folder of task folders, or one task folder.")
+
+    def origin(self, repo: str | None, home: "Home") -> Origin:
+        from runner.tasks.origins import folder_origin
+
+        return folder_origin(self.path)
+
+    def collect(self, collector: "Collector") -> "Collected":
+        from runner.tasks.folders import collect_folders
+
+        return collect_folders(collector, self.path)
