@@ -2,6 +2,7 @@ import os
 
 import pytest
 from support.needs import need
+from support.product import Product
 
 from runner.errors import SetupError
 from runner.sandbox.bubblewrap import BubblewrapSandbox
@@ -54,3 +55,14 @@ def bwrap():
 @pytest.fixture(scope="session")
 def docker():
     return working("docker")
+
+
+@pytest.fixture(scope="session")
+def product(bwrap, shared_home, tmp_path_factory):
+    """The command line, under bubblewrap."""
+    return Product(tmp_path_factory.mktemp("user"), shared_home.path)
+
+
+@pytest.fixture(scope="session")
+def docker_product(docker, shared_home, tmp_path_factory):
+    return Product(tmp_path_factory.mktemp("user"), shared_home.path, ("sandbox=docker", f"sandbox.base_image={IMAGE}"))

@@ -1,0 +1,2 @@
+# No change, which must pass none.
+id: noop

@@ -1,0 +1,2 @@
+# Patches that exist already, in model.path.
+id: patches

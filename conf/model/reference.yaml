@@ -1,0 +1,2 @@
+# The merged fix itself, which must pass every task.
+id: reference

@@ -1,0 +1,1 @@
+# Your own conf/ownbench.yaml takes this file's place.

@@ -1,0 +1,2 @@
+# Docker if an engine answers, else bubblewrap.
+_target_: runner.sandbox.auto.AutoSandbox

@@ -1,0 +1,3 @@
+# As auto, without Docker.
+_target_: runner.sandbox.auto.AutoSandbox
+docker: false

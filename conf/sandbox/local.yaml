@@ -1,0 +1,2 @@
+# No containment at all.
+_target_: runner.sandbox.local.LocalSandbox

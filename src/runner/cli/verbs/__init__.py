@@ -1,0 +1,1 @@
+"""Each verb takes the command and gives the exit status."""

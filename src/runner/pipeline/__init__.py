@@ -1,0 +1,1 @@
+"""Expands tasks and repeats into jobs, and leads them through the other parts."""
