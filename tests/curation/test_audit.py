@@ -100,7 +100,8 @@ NAMES = {
         (
             "a.go",
             "type Bill struct {\n}\n",
-            "type Bill struct {\n\tTip int // cents\n}\n\nfunc (b *Bill) Share(ways int) (int, error) {\n\treturn 1, nil\n}\n",
+            "type Bill struct {\n\tTip int // cents\n}\n\n"
+            "func (b *Bill) Share(ways int) (int, error) {\n\treturn 1, nil\n}\n",
         ),
         ("a_test.go", "func TestShare(t *testing.T) {\n\tb := Bill{Tip: 1}\n\tb.Share(2)\n}\n"),
         ["`Tip int`, in `Bill` in `a.go`", "`func (b *Bill) Share(ways int) (int, error)`, in `Bill` in `a.go`"],
@@ -143,7 +144,8 @@ def test_names_that_the_tests_need_are_stated_without_their_bodies(shop, case):
 
 
 def test_rust_tests_beside_the_code_are_tests(shop):
-    tests = "#[cfg(test)]\nmod tests {\n    fn helper() {}\n    #[test]\n    fn it() {\n        halve(helper());\n    }\n}\n"
+    tests = "#[cfg(test)]\nmod tests {\n    fn helper() {}\n"
+    tests += "    #[test]\n    fn it() {\n        halve(helper());\n    }\n}\n"
     after = {"src/lib.rs": f"fn halve(n: u8) -> u8 {{\n    n / 2\n}}\n\n{tests}"}
     task = shop.curated(f"{REPORT}\n\n    halve(helper());", {"src/lib.rs": "\n"}, after, test_files=["src/lib.rs"])
     assert "halve(helper());" in task.statement

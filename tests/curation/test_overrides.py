@@ -7,12 +7,15 @@ STATEMENT = "Receipts: refunds print a dollar too low.\nUse ${nothing}, at the c
 QUOTED = f'"{STATEMENT}"'
 BLOCK = STATEMENT.replace("\n", "\n    ")
 FILES = {
-    "plain.yaml": f"0123456:\n  area: no\n  kind: feature\n  flags: []\n  statement: |\n    {BLOCK}\n1234e56: {{exclude: true}}\n",
+    "plain.yaml": (
+        f"0123456:\n  area: no\n  kind: feature\n  flags: []\n  statement: |\n    {BLOCK}\n1234e56: {{exclude: true}}\n"
+    ),
     "notepad.yaml": (
-        f"\ufeff# Ours\n'0123456':\n  Area: no \n  kind: Feature\n  flags: none\n  trap:\n  statement: |\n    {BLOCK}\n\n"
+        "\ufeff# Ours\n'0123456':\n  Area: no \n  kind: Feature\n  flags: none\n  trap:\n"
+        f"  statement: |\n    {BLOCK}\n\n"
         "1234e56:\n  exclude: Yes"
     ).replace("\n", "\r\n"),
-    "plain.csv": f"task,area,kind,flags,statement,exclude\n0123456,no,feature,none,{QUOTED},\n1234e56,,,,,true\n",
+    "plain.csv": f"task,area,kind,flags,statement,exclude,who\n0123456,no,feature,none,{QUOTED}\n1234e56,,,,,true,us",
     "excel.csv": (
         f"\ufeffOur tasks;;;;;\nTask ID;Area;Kind;Flags;Statement;Exclude\n'0123456;no;Feature;none;{QUOTED};FALSE\n"
         ";;;;;\n1234e56;;;;;TRUE\n"
@@ -58,6 +61,7 @@ def test_the_file_is_found_unasked_and_labels_leave_the_task_the_same(shop):
         ("a.yaml", "a: {area: x}".encode("utf-16"), "not UTF-8"),
         ("a.csv", b"task,area\n,x\n", "line 2: the row names no task"),
         ("a.csv", b"task,area\n1.23E+60,x\n", "line 2: .*spreadsheet"),
+        ("a.csv", b"task,kind,exlcude\na,fix,true\n", "no field 'exlcude'"),
         ("a.csv", b"name,colour\n", "needs a header row"),
         pytest.param("a.yaml", b"#" * (8 * 2**20 + 1), "larger than the limit", id="too large"),
     ],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,8 @@ def _from_csv(path: Path, text: str) -> Iterator[tuple[int, str, dict[str, Any]]
     fields = [plain(name) for name in Override.model_fields]
     for line, row in read_table(path, text, (NAME_COLUMNS, fields), "`task`, and fields such as `area` or `exclude`"):
         names = [row.pop(column)[0] for column in NAME_COLUMNS if column in row]
-        row.pop("", None)  # a column without a heading, such as row numbers
+        # Columns of the user's own are passed over; one that looks like a mistyped field is reported.
+        row = {name: cells for name, cells in row.items() if get_close_matches(name, fields, cutoff=0.75)}
         if row and not names:
             raise SetupError(f"{path}, line {line}: the row names no task.")
         if row and re.fullmatch(r"\d(?:[.,]\d+)?E\+\d+", names[0]):
@@ -125,4 +127,5 @@ def _from_yaml(path: Path, text: str) -> Iterator[tuple[int, str, dict[str, Any]
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         advice = "Indent with spaces, not tabs." if r"\t" in str(problem) else "Put quotes around text with a colon."
+        advice = "Retype its non-breaking spaces." if re.search(r"(?m)(?::|^ *)\xa0", text) else advice
         raise SetupError(f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem}. {advice}") from None

@@ -15,9 +15,9 @@ MERGE_SUBJECT = re.compile(
     r"merged in |auto merge of |rollup merge of ).*|\Amerged? (?:pr |#)\d+: *"
 )
 TRAILER = re.compile(
-    r"(?im)^[ \t]*(?:[\w-]+-(?:by|id|on|revid|to):.*|(?:cc|pr-url|differential revision|reviewers?):.*|"
+    r"(?im)^(?:[\w-]+-(?:by|revid):.*|(?:cc|change-id|git-svn-id|reviewed-on|pr-url|reviewers?):.*|"
     r"\(cherry.picked from .*|see merge request .*|-{5,}|# conflicts:(?:\n#.*)*|conflicts:(?:\n\t.*)+|"
-    r"\W*generated with \[.*)$\n?"
+    r"[^\w\n]{0,4}generated with \[.*)$\n?"
 )
 # Commits of a branch that say how the work went, not what it was for.
 CHORE = re.compile(
@@ -66,7 +66,7 @@ def _issue_text(issue: Issue) -> str:
 
 def _without_template(text: str) -> str:
     """Hidden hints, checklists of chores, and the headings that nobody filled in. Code blocks stay as they are."""
-    pieces = re.split(r"(?ms)(^[ \t]*```.*?^[ \t]*```)", text.replace("\r\n", "\n"))
+    pieces = re.split(r"(?ms)(^[ \t]*```.*?^[ \t]*```)", bounded(text))
     chores = r"(?:tests?|docs?|documentation|changelog|changes|contribut\w+|searched|read|signed|lint\w*|checked)"
     for index in range(0, len(pieces), 2):
         piece = re.sub(r"(?s)(?<!`)<!--.*?-->", "", pieces[index])
@@ -95,7 +95,7 @@ def _squashed(message: str) -> list[str]:
 
 
 def _clean(message: str) -> str:
-    return without_references(TRAILER.sub("", MERGE_SUBJECT.sub("", message.replace("\r\n", "\n").strip())))
+    return without_references(TRAILER.sub("", MERGE_SUBJECT.sub("", bounded(message).strip())))
 
 
 def _join(paragraphs: Iterable[str]) -> str:

@@ -16,7 +16,7 @@ BARE_PATCH = re.compile(
     r"(?m)^(?:diff --git .*\n(?:\w.*\n){0,4}?)?--- .*\n\+\+\+ .*\n@@.*(?:\n[-+@ \\].*|\n(?=\n[-+@ ]))*"
 )
 CHANGE_ADDRESS = r"https?://[^\s)>\]]*/(?:pulls?|pull-requests|pullrequest|merge_requests|commits?|compare)/[^\s)>\]]*"
-LINK_TO_CHANGE = re.compile(rf"\[[^\]\n]*\]\({CHANGE_ADDRESS}\)|<?{CHANGE_ADDRESS}(?<![.,])>?")
+LINK_TO_CHANGE = re.compile(rf"\[[^\]\n]{{0,200}}\]\({CHANGE_ADDRESS}\)|<?{CHANGE_ADDRESS}(?<![.,])>?")
 HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
 
 Run = tuple[str, ...]
@@ -86,7 +86,7 @@ class Leaks:
     def _line(self, line: str) -> str:
         if self._gives_away(tokens(re.sub(r"^\s*(?:[-+*>]+ ?)?", "", line))):
             return CUT
-        line = re.sub(r"`+([^`]+)`+", lambda span: CUT if self._quotes(tokens(span[1])) else span[0], line)
+        line = re.sub(r"(?<!`)`++([^`]+)`+", lambda span: CUT if self._quotes(tokens(span[1])) else span[0], line)
         places = list(TOKEN.finditer(line))
         here = list(runs(tokens(line)))
         stretches = [list(at) for inside, at in groupby(range(len(here)), lambda n: here[n] in self.written) if inside]

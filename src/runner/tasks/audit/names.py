@@ -53,7 +53,7 @@ class Use:
         self.switches = {switch for text in strings for switch in re.findall(r"(?<!\S)--[a-z][\w-]+", text)}
         self.bare = words(self.skeleton)
         self.attributes = set(re.findall(r"(?:\.|::)\s*(\w+)", self.skeleton))
-        self.keys = set(re.findall(r"(?:^|[(,{])\s*(\w+)\s*(?::(?![:=])|=(?!=))", self.skeleton, re.M))
+        self.keys = set(re.findall(r"(?:^|[(,{])[ \t]*+(\w+) *(?::(?![:=])|=(?!=))", self.skeleton, re.M))
 
     @cached_property
     def anywhere(self) -> set[str]:
@@ -143,7 +143,7 @@ def _bare_names(fix: Fix, use: Use) -> Iterator[Needed]:
         code = "\n".join(edit.added(edit.after.skeleton))
         held = set(re.findall(HOLDERS, code)) & (use.attributes | use.keys | use.quoted) - fix.old_words
         if edit.after.language == "javascript":
-            held |= set(re.findall(r"(?m)^\s*(\w+): ", code)) & (use.attributes | use.keys) - fix.old_words
+            held |= set(re.findall(r"(?m)^[ \t]*(\w+): ", code)) & (use.attributes | use.keys) - fix.old_words
         strings = set(edit.added_strings())
         keys = {text for text in strings if is_compound(text)} & (use.quoted | use.keys | use.attributes)
         switches = {switch for switch in use.switches if {switch, switch[2:]} & strings}

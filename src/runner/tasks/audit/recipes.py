@@ -46,6 +46,6 @@ class Recipes:
 
     def _given_away(self, sentence: str) -> set[str]:
         """Inner names that the fix brought in; or, in a sentence that gives orders, any that it used."""
-        code = words(" ".join(re.findall(r"`[^`\n]+`|\w+\.\w{2,}|\w+\(", sentence)))
+        code = words(" ".join(re.findall(r"`[^`\n]+`|\b\w++(?:\.\w{2,}|\()", sentence)))
         named = {word for word in words(sentence) if word in code or is_compound(word)} & self.inner
         return named if HOW.match(sentence) else self.fix.new_to_snapshot(named - self.fix.old_words)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from runner.records import Change
 from runner.tasks.changelogs import Changelog
+from runner.tasks.statements import bounded
 from runner.tasks.trackers import references
 from runner.tasks.trackers.story import Issue, PullRequest, Story, Tracker
 
@@ -37,7 +38,7 @@ def candidates(change: Change, changelog: Changelog, request: PullRequest | None
     if request:
         messages += (request.title, request.body)
         subjects += (request.title, request.branch)
-    text = "\n".join(messages)
+    text = "\n".join(map(bounded, messages))
     closed = [
         *(request.closes if request else ()),
         *references.closed_by(text),

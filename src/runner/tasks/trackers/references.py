@@ -4,23 +4,24 @@ import re
 from collections.abc import Callable, Iterable
 
 ISSUE_ADDRESS = r"https?://[^\s/]+/(?P<project>[\w./-]+?)(?:/-)?/(?:issues|work_items)/(?P<number>\d+)[\w#-]*"
-NUMBER = r"(?:[\w.-]+(?:/[\w.-]+)+)?#[1-9]\d*|gh-\d+|issue ?#?\d+|[{:]issue[}:]`\d+`"
+NUMBER = r"(?:[\w.-]{1,100}+(?:/[\w.-]{1,100}+){1,5})?#[1-9]\d*|gh-\d+|issue ?#?\d+|[{:]issue[}:]`\d+`"
 NOT_PROJECTS = "UTF|UCS|SHA|ISO|RFC|PEP|CVE|CWE|GHSA|GH|IEEE|ECMA|AES|RSA|CRC|TLS|HTTP|GPL|BSD|JDK|JSR|JEP|CP|UTC|GMT"
 TICKET = rf"(?-i:(?!(?:{NOT_PROJECTS})-)[A-Z][A-Z0-9_]+-[1-9]\d*)(?![\w]|\.\d)"
 ISSUE = re.compile(rf"(?i)(?<![\w&/])(?:{ISSUE_ADDRESS}|(?:{NUMBER})(?!\w))")
-ANY_ADDRESS = r"https?://\S+/(?:issues|work_items|pull|merge_requests|discussions|browse|commit)/[\w#/-]+"
+ANY_ADDRESS = r"https?://\S{1,200}/(?:issues|work_items|pull|merge_requests|discussions|browse|commit)/[\w#/-]+"
 ANY = (
-    rf"(?<![\w&/\"'`=])(?:\[[^\]\n]*\]\({ANY_ADDRESS}\)|<?{ANY_ADDRESS}>?|[{{:](?:pr|pull)[}}:]`+\d+`+|"
-    rf"(?:(?:pr|pull request|issue) )?(?:{NUMBER}|[\w-]+#\d+|pr ?#?\d+|![1-9]\d*)(?!\w))"
+    rf"(?<![\w&/\"'`=])(?>\[[^\]\n]{{0,80}}\]\({ANY_ADDRESS}\)|<?{ANY_ADDRESS}>?|[{{:](?:pr|pull)[}}:]`+\d+`+|"
+    rf"(?:(?:pr|pull request|issue) )?(?:{NUMBER}|[\w-]{{1,40}}#\d+|pr ?#?\d+|![1-9]\d*)(?!\w))"
 )
 CLOSES = r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)"
 RELATES = r"\b(?:refs?|references?|see(?: also)?|relate[sd](?: to)?|part of|follow.?up (?:to|of|on)|cf\.?)"
 AND = r"(?:,? and |, ?| & | )"
+LISTED = rf"(?>{ANY}(?:{AND}{ANY}){{0,50}})"
 
 
 def closed_by(text: str) -> list[str]:
     """Issues after a closing keyword, as in `Fixes #1, #2 and owner/name#3`."""
-    lists = re.findall(rf"(?i){CLOSES}(?: for)?:? +({ANY}(?:{AND}{ANY})*)", text)
+    lists = re.findall(rf"(?i){CLOSES}(?: for)?:? +({LISTED})", text)
     return _unique(key for listed in lists for key in mentioned(listed))
 
 
@@ -30,7 +31,7 @@ def mentioned(text: str) -> list[str]:
 
 def named(text: str) -> list[str]:
     """Issues that a subject or a changelog entry names as its own, rather than as merely related."""
-    return mentioned(re.sub(rf"(?i){RELATES}:? +{ANY}(?:{AND}{ANY})*", "", text))
+    return mentioned(re.sub(rf"(?i){RELATES}:? +{LISTED}", "", text))
 
 
 def tickets(text: str) -> list[str]:
@@ -46,17 +47,16 @@ def pull_requests(message: str) -> list[str]:
 
 def without_references(text: str) -> str:
     """They mean nothing to an agent without the tracker, except as a cue to recall the fix."""
-    listed = rf"{ANY}(?:{AND}{ANY})*"
-    cited = rf"(?:{ANY}|{TICKET})(?:{AND}(?:{ANY}|{TICKET}))*"
+    cited = rf"(?>(?:{ANY}|{TICKET})(?:{AND}(?:{ANY}|{TICKET})){{0,50}})"
     verb = rf"(?:(?:this )?(?:{CLOSES}|{RELATES})(?: for)?:? +)"
     for pattern, replacement in (
-        (rf" ?[(\[]{verb}?{listed}[)\]](?!\()", ""),
-        (rf"^[ \t]*[-*]? ?(?:{verb}?{cited}[.,;]? *)+$\n?", ""),
-        (rf"(?:,|(?<=[.;])) +{verb}{cited}\.?(?=[ \t]*$)", ""),
-        (rf"(?<=[.!?)]) +{listed}[ \t]*$", ""),
-        (rf"^{verb}?{listed} ?[-:,.]? +|\A\[{TICKET}\]:? *|\A{TICKET}: *", ""),
-        (rf"(?<! for)(?<! in)(?<! by)(?<! of)(?<! to) {listed}[ \t]*$", ""),
-        (listed, "[…]"),
+        (rf" ?[(\[]{verb}?{LISTED}[)\]](?!\()", ""),
+        (rf"^[ \t]*+[-*]? ?(?>(?:{verb}?{cited}[.,;]? *)+)$\n?", ""),
+        (rf"(?:,|(?<=[.;])) ++{verb}{cited}\.?(?=[ \t]*$)", ""),
+        (rf"(?<=[.!?)]) +{LISTED}[ \t]*$", ""),
+        (rf"^{verb}?{LISTED} ?[-:,.]? +|\A\[{TICKET}\]:? *|\A{TICKET}: *", ""),
+        (rf"(?<! for)(?<! in)(?<! by)(?<! of)(?<! to) {LISTED}[ \t]*$", ""),
+        (LISTED, "[…]"),
     ):
         text = re.sub(rf"(?im)(?P<code>^```(?s:.*?)^```)|{pattern}", _unless_code(replacement), text)
     return text.strip()
