@@ -39,7 +39,8 @@ from concurrent.futures import ThreadPoolExecutor
 prompt = open(os.environ["RUNNER_PROMPT_FILE"]).read()
 replies = list(ThreadPoolExecutor(4).map(lambda n: call(prompt + "x" * 200_000, stream=n % 2 == 0), range(4)))
 direct = socket.socket().connect_ex(("127.0.0.1", {provider.server_port})) == 0
-leave([[reply.count("é") + reply.count("u00e9") for reply in replies], direct, {KEY!r} in str(os.environ), sys.argv[1:]])
+sizes = [reply.count("é") + reply.count("u00e9") for reply in replies]
+leave([sizes, direct, {KEY!r} in str(os.environ), sys.argv[1:]])
 open("notes.log", "w").write("litter")
 print("bye")
 """

@@ -34,6 +34,8 @@ def play(name):
             whole_file = "answer.txt\n```\nright\n```\n"
             edit = "answer.txt\n```\n<<<<<<< SEARCH\nold\n=======\nright\n>>>>>>> REPLACE\n```\n"
             return Turn(edit if "SEARCH/REPLACE" in sent else whole_file)
+        if name == "opencode" and "Found 1 match" not in sent:
+            return Turn("Searching.", "grep", {"pattern": "^old"})
         tool = next((tool for tool in SHELLS if f'"name": "{tool}"' in sent), None)
         if tool and "echo right" not in sent:
             return Turn("Fixing it.", tool, SHELLS[tool])

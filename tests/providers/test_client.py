@@ -130,3 +130,11 @@ def test_a_reply_that_the_runs_cap_cut_short_is_paid_for_and_not_scored(provider
     with pytest.raises(RunBudgetExhausted):
         ask(provider.model(), books)
     assert len(books.calls) == 1
+
+
+def test_a_prompt_that_ollama_silently_shortened_is_a_setup_error(provider):
+    provider.usage, books = Usage(input=4096, output=10), Books()
+    model = provider.model().model_copy(update={"id": "ollama/qwen3-coder"})
+    assert complete(model, books.account(model), books.limits, "", "word " * 3000) == "done"
+    with pytest.raises(SetupError, match="OLLAMA_CONTEXT_LENGTH"):
+        complete(model, books.account(model), books.limits, "", "word " * 30_000)

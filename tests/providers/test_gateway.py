@@ -2,6 +2,7 @@ import http.client
 import json
 import socket
 import threading
+from contextlib import nullcontext
 
 import pytest
 from support.provider import APIS, KEY, Books, Notes, Refusal
@@ -195,3 +196,17 @@ def test_after_a_resume_only_new_requests_are_paid_for(provider):
     assert len(provider.served) == 2
     second.call("two")
     assert len(provider.served) == len(second.books.calls) == 3
+
+
+@pytest.mark.parametrize("repeated", [True, False])
+def test_a_stall_that_the_program_does_not_wait_out(provider, repeated):
+    provider.faults, program = ["stall"], Program(provider, books=Books(stall_seconds=1))
+    abandoned = threading.Thread(target=lambda: pytest.raises(OSError, program.call))
+    abandoned.start()
+    while not provider.received:
+        abandoned.join(0.01)
+    if repeated:
+        program.call()
+    with nullcontext() if repeated else pytest.raises(InfrastructureError, match="stopped waiting"):
+        program.gateway.finish()
+    assert sorted(call.estimated for call in program.books.calls) == [False] * repeated + [True]

@@ -112,3 +112,11 @@ def test_a_closed_account_starts_no_call_but_still_records_one_in_flight():
     with pytest.raises(InfrastructureError):
         account.reserve(ORDER)
     assert len(books.calls) == 1
+
+
+def test_turns_that_the_provider_holds_are_reserved():
+    account = Books(trial_usd=0.032).account(MODEL)
+    spend(account)
+    account.release(account.reserve(Request("responses", "m", {}).order(800)))
+    with pytest.raises(TrialLimitReached):
+        account.reserve(Request("responses", "m", {"previous_response_id": "r"}).order(800))

@@ -1,5 +1,6 @@
 """Tells whose fault a failed call is, and how long to wait before trying again."""
 
+import math
 import re
 import time
 from collections.abc import Mapping
@@ -20,9 +21,9 @@ NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low|billing_er
 class OutageError(InfrastructureError):
     """The provider failed in a way that may pass."""
 
-    def __init__(self, message: str, retry_after: float | None = None, *, reached: bool = True) -> None:
+    def __init__(self, message: str, retry_after: float | None = None, *, most_tries: float = math.inf) -> None:
         super().__init__(message)
-        self.retry_after, self.reached = retry_after, reached
+        self.retry_after, self.most_tries = retry_after, most_tries
 
 
 class RejectedError(Exception):
@@ -60,6 +61,16 @@ def failure(endpoint: Endpoint, name: str, status: int, headers: Mapping[str, st
     if status in (408, 409, 425, 429, 499) or (status >= 500 and not OVERFLOW.search(text)):
         return OutageError(f"{where} answered {status}: {said}", _retry_after(headers, text))
     return RejectedError(status, text)
+
+
+def require_whole_prompt(request_bytes: int, tokens_read: int) -> None:
+    """Ollama drops what does not fit its context without saying so, and the model would get the blame."""
+    most_bytes_a_token = 5 if tokens_read.bit_count() == 1 else 7  # contexts are powers of two
+    if tokens_read >= 1000 and request_bytes > most_bytes_a_token * tokens_read:
+        raise SetupError(
+            f"Ollama read only {tokens_read:,} tokens of a prompt of about {request_bytes // 4:,}. "
+            "Start it with a larger OLLAMA_CONTEXT_LENGTH, such as 131072."
+        )
 
 
 def _retry_after(headers: Mapping[str, str], text: str) -> float | None:

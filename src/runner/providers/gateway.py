@@ -17,7 +17,7 @@ from runner.errors import InfrastructureError, SetupError
 from runner.providers.endpoints import PATHS
 from runner.providers.failures import RejectedError
 from runner.providers.ledger import TrialLimitReached
-from runner.providers.meter import EVENT_STREAM, Meter, Reply, StreamCutError
+from runner.providers.meter import EVENT_STREAM, Meter, Reply, ReplyLostError
 from runner.providers.notebook import Notebook
 from runner.providers.requests import Request, RequestRefusedError, sealed
 from runner.providers.transcript import Transcript
@@ -27,12 +27,15 @@ APIS = {f"/v1{path}": api for api, path in PATHS.items()}
 GEMINI_PATH = re.compile(r"/v1(?:beta)?/models/([^:]+):(generateContent|streamGenerateContent)")
 
 
-class Failure(NamedTuple):
-    """A failed call that no later one has made up for."""
+class Exchange(NamedTuple):
+    asked_at: datetime
+    size: int
+    error: Exception | None
 
-    error: Exception
-    least_bytes: float  # of a call that counts as its repeat; side calls, such as for a title, are small
-    at: datetime
+    def mended_by(self, other: "Exchange") -> bool:
+        """A lost reply must be asked for again: a small side call, such as for a title, does not make up for it."""
+        least = 0.9 * self.size if isinstance(self.error, ReplyLostError) else 0
+        return not other.error and other.asked_at > self.asked_at and other.size >= least
 
 
 class Gateway:
@@ -47,7 +50,7 @@ class Gateway:
         self.stopped_by: str | None = None
         self._notebook = notebook
         self._fault: Exception | None = None
-        self._unmended: Failure | None = None
+        self._exchanges: list[Exchange] = []
         self._in_flight = 0
         self._changed = threading.Condition()
         self._noted: defaultdict[str, deque[dict[str, Any]]] = defaultdict(deque)
@@ -78,12 +81,15 @@ class Gateway:
             self._changed.wait_for(lambda: not self._in_flight)
         if self._fault:
             raise self._fault
-        error = self._unmended.error if self._unmended else None
-        if isinstance(error, RejectedError) and error.overflowed and self.meter.answered:
+        for exchange in self._exchanges:
+            error = exchange.error
+            if error is None or any(map(exchange.mended_by, self._exchanges)):
+                continue
+            rejected = isinstance(error, RejectedError)
+            if not (isinstance(error, RejectedError) and error.overflowed and self.meter.answered):
+                kind = SetupError if rejected and not self.meter.answered else InfrastructureError
+                raise kind(f"A call to {self.meter.model.id} failed, and the agent gave up: {error}")
             self.stopped_by = self.stopped_by or "context_window"
-        elif error:
-            kind = SetupError if isinstance(error, RejectedError) and not self.meter.answered else InfrastructureError
-            raise kind(f"A call to {self.meter.model.id} failed, and the agent gave up: {error}")
 
     def admit(self, target: str, headers: Mapping[str, str], content: bytes) -> Request:
         path, _, query = target.partition("?")
@@ -118,16 +124,11 @@ class Gateway:
         try:
             reply = self._recall(noted, forward) if noted else self._ask(request, forward)
             with self._changed:
-                failed = self._unmended
-                if failed and asked_at > failed.at and len(request.encoded) >= failed.least_bytes:
-                    self._unmended = None
+                self._exchanges.append(Exchange(asked_at, len(request.encoded), None))
                 self.transcript.add(request, reply.step, asked_at)
             return reply
-        except (RejectedError, StreamCutError) as error:
-            least_bytes = 0.9 * len(request.encoded) if isinstance(error, StreamCutError) else 0
-            with self._changed:
-                if not self._unmended or least_bytes >= self._unmended.least_bytes:
-                    self._unmended = Failure(error, least_bytes, asked_at)
+        except (RejectedError, ReplyLostError) as error:
+            self._exchanges.append(Exchange(asked_at, len(request.encoded), error))
             raise
         except Exception as error:
             if isinstance(error, TrialLimitReached):
@@ -180,7 +181,7 @@ class Handler(BaseHTTPRequestHandler):
             self._fail(_rejection(refusal.status, refusal.message))
         except RejectedError as error:
             self._fail(error)
-        except StreamCutError:
+        except ReplyLostError:
             self.close_connection = True
         else:
             if self._streaming:

@@ -35,6 +35,7 @@ class Order(NamedTuple):
     input_tokens: int
     output_tokens: int
     terms: Terms = Terms()
+    continues: bool = False  # the provider holds the earlier turns, and bills them again
 
 
 class Grant(NamedTuple):
@@ -128,12 +129,14 @@ class Account:
         self._steps = 0
         self._orders: dict[int, Order] = {}
         self._unseen_input = 0  # the most that a provider has counted beyond what was ordered
+        self._longest_call = 0
         self._closed = False
 
     def reserve(self, order: Order) -> Grant:
         """Waits while only calls in flight stand in the way."""
         ledger = self._ledger
-        padded = order._replace(input_tokens=order.input_tokens + self._unseen_input)
+        unseen = max(self._unseen_input, self._longest_call if order.continues else 0)
+        padded = order._replace(input_tokens=order.input_tokens + unseen)
         prompt_usd, token_usd = self._prices.ceiling(order.model, padded.input_tokens, order.terms)
         prompt = Spend(prompt_usd, padded.input_tokens)
         with ledger.changed:
@@ -177,6 +180,7 @@ class Account:
             self._spent.add(call)
             self._steps += receipt.answered
             self._unseen_input = max(self._unseen_input, call.usage.total - call.usage.output - order.input_tokens)
+            self._longest_call = max(self._longest_call, call.usage.total)
             self.release(grant)
         self._record(call)
         return call

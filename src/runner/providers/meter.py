@@ -1,5 +1,6 @@
 """The one way to a provider. It holds the key, reserves, retries, and prices each call as it ends."""
 
+import math
 import random
 import threading
 import time
@@ -13,7 +14,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from runner.errors import InfrastructureError
 from runner.providers.endpoints import endpoint_of
-from runner.providers.failures import OVERFLOW, OutageError, RejectedError, excerpt, failure
+from runner.providers.failures import OVERFLOW, OutageError, RejectedError, excerpt, failure, require_whole_prompt
 from runner.providers.ledger import Account, Grant, Receipt, TrialLimitReached, exhausted
 from runner.providers.replies import Tally
 from runner.providers.requests import Request
@@ -25,12 +26,13 @@ EVENT_STREAM = "text/event-stream"
 FORWARDED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 LONGEST_WAIT = 900  # seconds; a provider that asks for more is down for now
 TRIES_TO_CONNECT = 4  # before any reply, when a wrong address is likelier than an outage
+TRIES_AFTER_SILENCE = 3  # each is long, and may be billed
 SHORTEST_REAL_KEY = 20  # local servers take placeholders, which are words that a reply may hold
 _opening = threading.Lock()
 
 
-class StreamCutError(InfrastructureError):
-    """A reply broke off after a part of it was passed on, so only its reader can ask again."""
+class ReplyLostError(InfrastructureError):
+    """The reader had a part of the reply, or had stopped waiting for it, so only the reader can ask again."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Meter:
 
     def send(self, request: Request, forward: Callable[[bytes], None] | None = None) -> Reply:
         """One answered call. `forward` is given a stream as it arrives."""
-        if self.seconds_left() <= 0:
+        if self.answered and self.seconds_left() <= 0:
             raise TrialLimitReached("trial_seconds")
         tries = Retrying(
             retry=retry_if_exception_type(OutageError), wait=_wait, stop=self._gives_up, sleep=self._sleep, reraise=True
@@ -100,18 +102,21 @@ class Meter:
             raise InfrastructureError(f"{outage} (tried {tries.statistics['attempt_number']} times)") from None
 
     def _gives_up(self, state: RetryCallState) -> bool:
-        hopeless = not (self.answered or _outage(state).reached) and state.attempt_number >= TRIES_TO_CONNECT
-        return hopeless or state.attempt_number > self.model.retries or state.upcoming_sleep > LONGEST_WAIT
+        most_tries = min(self.model.retries + 1, _outage(state).most_tries)
+        return state.attempt_number >= most_tries or state.upcoming_sleep > LONGEST_WAIT
 
     def _sleep(self, seconds: float) -> None:
         since = time.monotonic()
         if self.hung_up.wait(seconds):
-            raise InfrastructureError(f"{self.endpoint.base_url} was still failing when the agent stopped waiting.")
+            raise ReplyLostError(f"{self.endpoint.base_url} was still failing when the agent stopped waiting.")
         self.excuse(since)
 
     def _try(self, request: Request, forward: Callable[[bytes], None] | None) -> Reply:
         since = time.monotonic()
         grant = self.account.reserve(request.order(self.limits.output_tokens))
+        if self.hung_up.is_set() and time.monotonic() > since + 1:
+            self.account.release(grant)
+            raise ReplyLostError("The agent stopped waiting while other trials held the run's budget.")
         self.excuse(since)
         started_at, since = datetime.now(UTC), time.monotonic()
         progress = Progress(Tally(request.api), bytearray())
@@ -122,7 +127,7 @@ class Meter:
         except OutageError as outage:
             self.excuse(since)
             if forward and progress.streamed and progress.body:
-                raise StreamCutError(str(outage)) from None
+                raise ReplyLostError(str(outage)) from None
             raise
         finally:
             if progress.billable:
@@ -134,6 +139,8 @@ class Meter:
                 self.account.release(grant)
         with self._clock:
             self.answered += 1
+        if self.model.provider == "ollama" and not call.estimated:
+            require_whole_prompt(len(request.encoded), call.usage.total - call.usage.output)
         cut_by = (grant.shortened_by or "output_tokens") if call.usage.output >= grant.output_tokens else None
         if cut_by and cut_by.startswith("run"):
             raise exhausted(cut_by, self.limits)
@@ -144,7 +151,7 @@ class Meter:
     def _exchange(
         self, request: Request, grant: Grant, progress: Progress, forward: Callable[[bytes], None] | None
     ) -> None:
-        where, stall = self.endpoint.base_url, self.limits.stall_seconds
+        where, stall = self.endpoint.base_url, min(self.limits.stall_seconds, self.limits.trial_seconds)
         headers = {"anthropic-version": "2023-06-01"} if request.api == "messages" else {}
         headers |= {name: request.headers[name] for name in FORWARDED_HEADERS if name in request.headers}
         headers |= {"content-type": "application/json", **self.endpoint.credentials(request.api)}
@@ -167,9 +174,13 @@ class Meter:
                 self._receive(response, progress, forward)
         except httpx2.ReadTimeout:
             progress.billable = True  # the provider has the request, and may well be working on it
-            raise OutageError(f"{where} was silent for limits.stall_seconds={stall:g}") from None
+            raise OutageError(
+                f"{where} was silent for {stall:g} s; see limits.stall_seconds", most_tries=TRIES_AFTER_SILENCE
+            ) from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            raise OutageError(f"Cannot reach {where}: {error}", reached=False) from None
+            raise OutageError(
+                f"Cannot reach {where}: {error}", most_tries=math.inf if self.answered else TRIES_TO_CONNECT
+            ) from None
         except httpx2.HTTPError as error:
             said = self._redacted(str(error).encode(), always=True).decode()
             raise OutageError(f"The connection to {where} broke: {excerpt(said)}") from None

@@ -65,7 +65,8 @@ class Request:
         variant = {key: str(self.body[key]) for key in ("service_tier", "speed") if self.body.get(key)}
         terms = Terms(variant, long_cache_write=self.encoded.count(b'"ttl":"1h"'))
         input_tokens = len(self.encoded) // RESERVED_BYTES_A_TOKEN + HIDDEN_PROMPT_TOKENS
-        return Order(self.model, input_tokens, min([output_limit, *asked]), terms)
+        continues = any(map(self.body.get, ("previous_response_id", "conversation", "thread")))
+        return Order(self.model, input_tokens, min([output_limit, *asked]), terms, continues)
 
     def bounded(self, output_tokens: int) -> bytes:
         """The body to send: its reply is limited to what was reserved, and a stream reports its usage."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 import warnings
 from collections.abc import Sequence
 from contextvars import ContextVar
@@ -82,9 +83,10 @@ def _model(provider: str, api: Api, name: str) -> Model:
 
 
 def ask(meter: Meter, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]) -> tuple[ModelResponse, Reply]:
-    api = meter.endpoint.apis[0]
+    api, since = meter.endpoint.apis[0], time.monotonic()
     with _building:
         model = _model(meter.model.provider, api, meter.model.name)
+    meter.excuse(since)
     # Chat servers differ on the name of the output limit, so the meter adds it.
     settings: dict[str, Any] = {} if api == "chat" else {"max_tokens": meter.limits.output_tokens}
     if tools and api == "messages":
