@@ -53,12 +53,18 @@ def rules(settings: DecisionSettings) -> dict[Decision, str]:
 
 def settling(area: Area) -> str:
     if area.tasks_to_settle and area.would_settle_as:
-        return f"{count(area.tasks_to_settle, 'more task')} like these: {DECISIONS[area.would_settle_as]}"
+        return f"{count(area.tasks_to_settle, 'more task')} may show '{DECISIONS[area.would_settle_as]}'"
     if area.decision != "unknown" or not area.tasks:
         return ""
     if area.decided_low != area.pass_rate_low:
         return "needs more reviews"
     return f"needs over {MOST_TASKS_TO_SETTLE} more tasks"
+
+
+def next_step(area: Area) -> str:
+    if area.decision == "not_yet":
+        return "leave it to people"
+    return settling(area) if area.decision == "unknown" else SCRUTINY[area.scrutiny]
 
 
 def area_caveats(area: Area) -> list[str]:
@@ -76,11 +82,11 @@ def area_caveats(area: Area) -> list[str]:
 
 def area_evidence(area: Area) -> list[str]:
     """What stands under a decision on the map, and what to do about it."""
-    reviewed = area.merging.reviewed or "none"
+    reviewed = f", {area.merging.reviewed or 'none'} reviewed" if area.passes else ""
     ceiling = f"cap a task at {usd(area.spend_ceiling_usd)}" if area.spend_ceiling_usd else ""
     merged = f"a merged change: {merged_cost(area.merging)}" if area.merging.cost_per_merged_usd else ""
     lines = [
-        f"{count(area.tasks, 'task')}: {area.passes:,} of {area.trials:,} passed, {reviewed} reviewed",
+        f"{count(area.tasks, 'task')}: {area.passes:,} of {area.trials:,} trials passed{reviewed}",
         *area_caveats(area),
         "weaker evidence: exit status only" if area.exit_status_tasks else "",
         "; ".join(filter(None, [SCRUTINY[area.scrutiny], ceiling])) if area.decision != "not_yet" else "",
@@ -88,6 +94,14 @@ def area_evidence(area: Area) -> list[str]:
         settling(area),
     ]
     return [line[0].upper() + line[1:] for line in lines if line]
+
+
+def areas_by_decision(summary: Summary) -> dict[Decision, list[str]]:
+    return {
+        decision: names
+        for decision in DECISIONS
+        if (names := [area_name(name) for name, area in summary.areas.items() if area.decision == decision])
+    }
 
 
 def recommendation(summary: Summary) -> list[str]:
@@ -105,11 +119,8 @@ def recommendation(summary: Summary) -> list[str]:
         "not_yet": "Not ready for",
         "unknown": "Too little evidence for",
     }
-    return [
-        f"{opening} {listed(areas)}."
-        for decision, opening in openings.items()
-        if (areas := [area_name(name) for name, area in summary.areas.items() if area.decision == decision])
-    ]
+    quoted = {decision: listed(f'"{name}"' for name in names) for decision, names in areas_by_decision(summary).items()}
+    return [f"{openings[decision]} {names}." for decision, names in quoted.items()]
 
 
 def weak_evidence(measures: Measures) -> str:

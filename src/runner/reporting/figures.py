@@ -73,7 +73,7 @@ def headline(summary: Summary) -> dict[str, str]:
         "Diff size": _diff_size(summary),
         "Model cost": _cost(summary),
         "Reviews": _reviews(summary),
-        "Merged change": f"{wording.merged_cost(merging)} with review" if costed else "",
+        "Cost per merge": f"{wording.merged_cost(merging)} with review" if costed else "",
     }
 
 
@@ -101,11 +101,9 @@ def shifts(measures: Measures) -> dict[str, str]:
         "Gave no patch": _known(measures.no_patch_rate),
         "Diff size (median)": times(measures.lines_ratio.median) if measures.lines_ratio else "",
         "Share merged": _known(measures.merging.merge_share),
-        "Cost a trial": usd(measures.cost_per_trial_usd, "unknown"),
-        "Cost a pass": usd(measures.cost_per_pass_usd, ""),
-        "Cost a merged change": ""
-        if measures.merging.cost_per_merged_usd is None
-        else wording.merged_cost(measures.merging),
+        "Cost per trial": usd(measures.cost_per_trial_usd, "unknown"),
+        "Cost per pass": usd(measures.cost_per_pass_usd, ""),
+        "Cost per merge": "" if measures.merging.cost_per_merged_usd is None else wording.merged_cost(measures.merging),
     }
 
 

@@ -22,16 +22,17 @@ def difference(comparison: Comparison) -> str:
 
 def side_names(comparison: Comparison) -> tuple[str, str]:
     old, new = run_name(comparison.baseline), run_name(comparison.candidate)
-    return (old, new) if old != new else ("the baseline", "the candidate")
+    return (old, new) if old != new else (f"{old} (baseline)", f"{new} (candidate)")
 
 
 def finding(comparison: Comparison) -> str:
     old, new = side_names(comparison)
+    size = points(comparison.difference).lstrip("+-")
     return {
-        "better": f"{new} is better than {old}",
-        "worse": f"{new} is worse than {old}",
-        "equivalent": f"{new} is within {comparison.equivalence_margin * 100:g} points of {old}",
-        "undecided": f"these tasks cannot tell {new} from {old}",
+        "better": f"{new} is better than {old}, by about {size} points of pass rate.",
+        "worse": f"{new} is worse than {old}, by about {size} points of pass rate.",
+        "equivalent": f"Equivalent: {new} is within {comparison.equivalence_margin * 100:g} points of {old}.",
+        "undecided": f"Undecided: these tasks cannot tell {new} from {old}.",
     }[comparison.verdict]
 
 
@@ -66,7 +67,7 @@ def sweep_finding(sweep: SweepComparison) -> str:
     if not sweep.comparisons:
         return "Fewer than two runs have scored tasks in common, so there is nothing to compare."
     if len(sweep.comparisons) == 1:
-        return f"{sweep.comparisons[0].verdict.capitalize()}: {finding(sweep.comparisons[0])}."
+        return finding(sweep.comparisons[0])
     wins = [_winner(each) for each in sweep.comparisons if each.verdict in ("better", "worse")]
     if not wins:
         equal = all(each.verdict == "equivalent" for each in sweep.comparisons)

@@ -67,7 +67,7 @@ class _Page:
         described = {
             "title": inert(patch.task.title or patch.task.id),
             "labels": inert(" · ".join([wording.area_name(patch.task.area), patch.task.kind])),
-            "statement": inert(patch.task.statement),
+            "statement": inert(patch.task.statement.removeprefix(f"{patch.task.title}\n").strip()),
             "diff": read_diff(patch.diff, LONGEST_DIFF_BYTES),
             "judgement": patch.judgement and patch.judgement.model_dump(),
         }

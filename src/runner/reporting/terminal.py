@@ -1,6 +1,7 @@
 """The closing tables of a run, a comparison and a sweep."""
 
 from collections.abc import Iterable, Sequence
+from textwrap import shorten
 
 from rich.table import Table
 from rich.text import Text
@@ -56,7 +57,7 @@ def _print_map(summary: Summary) -> None:
             str(area.tasks),
             wording.rate(area),
             plain(advice.DECISIONS[area.decision], _STYLES[area.decision]),
-            advice.settling(area).replace(" like these", "") or advice.SCRUTINY[area.scrutiny],
+            advice.next_step(area),
         ]
         for name, area in summary.areas.items()
     ]
@@ -80,17 +81,18 @@ def print_summary(run: Run, summary: Summary) -> None:
 
 def _moves(moves: Sequence[Moved]) -> str:
     lines = [
-        f"{percent(move.baseline)} -> {percent(move.candidate)}  {move.task}  {move.title[:32]}".rstrip()
-        for move in moves[:MOVES_SHOWN]
+        f"{percent(m.baseline):>4} -> {percent(m.candidate):>4}  {m.task}  {shorten(m.title, 36, placeholder='...')}"
+        for m in moves[:MOVES_SHOWN]
     ]
-    heading = count(len(moves), "task") + (f", the largest {MOVES_SHOWN}:" if len(moves) > MOVES_SHOWN else "")
+    heading = (count(len(moves), "task") if moves else "none") + (
+        f", the largest {MOVES_SHOWN}:" if len(moves) > MOVES_SHOWN else ""
+    )
     return "\n".join([heading, *lines])
 
 
 def print_comparison(comparison: Comparison) -> None:
     sides = (comparison.baseline, comparison.candidate)
-    heading = f"{comparison.verdict.capitalize()}: {findings.finding(comparison)}."
-    _print_heading(plain(heading, f"bold {_STYLES[comparison.verdict]}"), sides)
+    _print_heading(plain(findings.finding(comparison), f"bold {_STYLES[comparison.verdict]}"), sides)
     facts = [
         ["Difference", f"{findings.difference(comparison)}, {comparison.confidence * 100:.3g}% interval"],
         ["Paired on", findings.pairing(comparison)],
