@@ -1,0 +1,1 @@
+"""Java and the other JVM languages, built by Maven or Gradle."""
