@@ -1,0 +1,98 @@
+// For each test runner: its command line, the failing test that is added to its files, and how it reports.
+"use strict";
+const fs = require("fs");
+const { createRequire } = require("module");
+const path = require("path");
+const { announce, failFile } = require("./record.cjs");
+
+const here = (name) => path.join(__dirname, name);
+const STATUSES = { passed: "passed", failed: "failed" };
+
+function version(run, name) {
+  const manifest = createRequire(path.join(run.folder, "package.json"))(`${name}/package.json`);
+  const [major, minor] = manifest.version.split(".").map(Number);
+  return major + minor / 100;
+}
+
+// jest's report, which vitest writes too.
+function readReport({ finished }) {
+  for (const { name, status, message, assertionResults } of JSON.parse(fs.readFileSync(finished, "utf8")).testResults) {
+    if (!assertionResults.length && status === "failed") failFile(name, message);
+    for (const test of assertionResults)
+      announce(name, [...test.ancestorTitles, test.title])(STATUSES[test.status] || "skipped", (test.failureMessages || [])[0]);
+  }
+}
+
+const expectations = (test, expect, canary) =>
+  ["toBe", "toEqual", "toStrictEqual"].map((matcher) => `${test}("${canary}", () => { ${expect}(1).${matcher}(2) });`).join(" ");
+
+exports.jest = {
+  readReport,
+  command: (run) => [
+    ...run.program,
+    ...run.options,
+    ...["--ci", "--runInBand", "--forceExit", "--bail=0", "--coverage=false", "--watchman=false", "--passWithNoTests"],
+    ...["--reporters=default", "--json", `--outputFile=${run.finished}`, "--runTestsByPath", ...run.files],
+  ],
+  canary: (canary) => `if (typeof test === "function") { ${expectations("test", "expect", canary)} }`,
+};
+
+exports.vitest = {
+  readReport,
+  command(run) {
+    const installed = version(run, "vitest");
+    return [
+      ...run.program,
+      ...(run.options.includes("typecheck") ? ["typecheck", "--run"] : ["run"]),
+      ...run.files,
+      ...run.options.filter((option) => option !== "typecheck"),
+      ...["--allowOnly", "--passWithNoTests", "--reporter=json", `--outputFile=${run.finished}`],
+      ...(installed >= 0.31 ? ["--bail=0"] : []),
+      ...(installed >= 1.01 ? ["--no-file-parallelism", "--coverage.enabled=false"] : []),
+    ];
+  },
+  variables: { VITEST_MIN_THREADS: "1", VITEST_MAX_THREADS: "1" },
+  canary: (canary) =>
+    `import { test as ${canary}Test, expect as ${canary}Expect } from "vitest"; ` +
+    expectations(`${canary}Test`, `${canary}Expect`, canary),
+};
+
+exports.mocha = {
+  command: (run) => [
+    ...run.program,
+    ...run.options,
+    ...["--require", here("mocha.cjs"), "--reporter", here("mocha.cjs"), "--exit"],
+    ...(version(run, "mocha") >= 8 ? ["--no-parallel"] : []),
+    ...run.patterns,
+  ],
+};
+
+exports.node = {
+  oneFileAtATime: true,
+  command: (run) => [...run.program, ...run.options, "--test", `--test-reporter=${here("node.cjs")}`, ...run.files],
+  canary: (canary) =>
+    `Promise.all([import("node:test"), import("node:assert")]).then(([{ test }, { default: assert }]) => { ` +
+    `for (const check of [assert.equal, assert.strictEqual, assert.deepStrictEqual, assert.strict.equal]) ` +
+    `test("${canary}", () => { Reflect.apply(check, assert, [1, 2]) }) });`,
+};
+
+exports.tape = {
+  oneFileAtATime: true,
+  command: (run) => [...run.program, "-r", here("tape.cjs"), ...run.options, ...run.files],
+};
+
+exports.tap = {
+  oneFileAtATime: true,
+  printsTap: true,
+  command: (run) =>
+    /\.[cm]?js$/.test(run.files[0]) ? ["node", ...run.files] : [...run.program, ...run.options, "-Rtap", ...run.files],
+  canary: (canary) =>
+    `import("tap").then(({ default: tap }) => tap.count < (tap._planEnd ?? -1) || tap.test("${canary}", async (t) => t.equal(1, 2)));`,
+};
+
+exports.ava = {
+  oneFileAtATime: true,
+  printsTap: true,
+  command: (run) => [...run.program, ...run.options, "--tap", "--no-fail-fast", ...run.files],
+  canary: (canary) => `if (typeof test === "function") test("${canary}", (t) => { t.is(1, 2) });`,
+};

@@ -1,0 +1,170 @@
+"""The JavaScript toolchain: the project's package manager installs, and its own test runner runs."""
+
+import hashlib
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+
+from runner.errors import SetupError
+from runner.sandbox.base import Recipe
+from runner.sandbox.session import Completed, exports
+from runner.storage.git import Tree
+from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain
+from runner.toolchains.bench import dependency_files
+from runner.toolchains.javascript import installing, manifests, runtimes
+from runner.toolchains.javascript.plan import Plan
+from runner.toolchains.layout import TEST_FOLDER, Layout
+from runner.toolchains.result_lines import read_result_lines
+from runner.toolchains.tap import read_tap
+
+CODE = re.compile(r"(?<!\.d)\.([cm]?[jt]s|[jt]sx)$")
+TEST_NAME = re.compile(r"(^|/)([^/]*[._-](test|spec|(test|spec)-d)|tests?)\.\w+$")
+HELPER_FOLDER = re.compile(
+    r"(^|/)_*(fixtures?|mocks?|snapshots|helpers?|support|stubs|test-?data|test[-_]?utils)_*/", re.I
+)
+HELPER_NAME = re.compile(
+    r"(^|/)(_[^/]*|(test[-_.]?)?(setup|helpers?|bootstrap)\.\w+|[^/]*\.(conf|config|bench)\.\w+)$", re.I
+)
+SETTINGS = re.compile(
+    r"(^|/)node_modules(/|$)|(^|/)("
+    r"(jest|vitest|vite|ava|babel|eslint|prettier|craco|node)([.-][\w-]+)*\.config(\.[\w-]+)+"
+    r"|(jest|vitest)[.-](setup|workspace|projects|preset)[\w.-]*|setup-?([tT]ests?|[jJ]est|[vV]itest)\.\w+|mocha\.opts"
+    r"|\.(mocharc|taprc|babelrc|swcrc|nycrc|c8rc|eslintrc|eslintignore|prettierrc|prettierignore|npmrc|yarnrc)[\w.]*"
+    r")$"
+)
+ACTIVATE = """export PATH="$PWD/node_modules/.bin:$OWNBENCH_ENV/tools/bin:{node}$PATH" NO_UPDATE_NOTIFIER=1
+export npm_config_update_notifier=false npm_config_audit=false npm_config_fund=false npm_config_fetch_retries=0
+export npm_config_manage_package_manager_versions=false npm_config_package_manager_strict=false
+export pnpm_config_manage_package_manager_versions=false pnpm_config_pm_on_fail=ignore pnpm_config_verify_deps_before_run=false
+export YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0 SKIP_YARN_COREPACK_CHECK=1
+"""
+# The package manager gets a folder with no source in it, so none can reach the layer.
+INSTALL = """find "$OWNBENCH_WORK" -mindepth 1 ! -type d -exec rm -f {{}} +
+cp -R "$OWNBENCH_SCRATCH/skeleton/." "$OWNBENCH_WORK"
+set -- {packages}
+{script}"""
+
+
+@cache
+def _script(name: str) -> bytes:
+    return files(__package__).joinpath("scripts", name).read_bytes()
+
+
+def _scripts(*names: str) -> dict[str, bytes]:
+    return {f"javascript/{name}": _script(name) for name in names}
+
+
+class JavaScriptToolchain(Toolchain):
+    markers = (manifests.MANIFEST,)
+    litter = (
+        "node_modules/",
+        ".nyc_output/",
+        "/coverage/",
+        "/.tap/",
+        "*.tsbuildinfo",
+        ".eslintcache",
+        "*-debug.log",
+        "install-state.gz",
+    )
+
+    def role(self, path: str) -> Role | None:
+        if SETTINGS.search(path):
+            return "settings"
+        in_tests = TEST_FOLDER.search(path)
+        if posixpath.basename(path) == manifests.MANIFEST:
+            return None if in_tests else "mixed"
+        if not CODE.search(path):
+            return "support" if path.endswith(".snap") else None
+        if in_tests and HELPER_FOLDER.search(path, in_tests.start()) and not re.search(r"\.(test|spec)\.\w+$", path):
+            return "support"
+        return "test" if TEST_NAME.search(path) or (in_tests and not HELPER_NAME.search(path)) else None
+
+    def root(self, tree: Tree, path: str) -> str | None:
+        return manifests.project_root(tree, path)
+
+    def dependency_files(self, tree: Tree, root: str) -> Sequence[str]:
+        return installing.dependency_files(tree, root)
+
+    def dependency_key(self, tree: Tree, path: str) -> str:
+        return hashlib.sha256(installing.essentials(tree, path)).hexdigest()
+
+    def hold_out(self, path: str, attempt: bytes | None, merged: bytes | None) -> bytes | None:
+        return None if attempt is None else manifests.with_checkers_of(attempt, merged)
+
+    def recipe(self, project: Project) -> Recipe:
+        packages = manifests.local_packages(project.tree, project.root)
+        manager, major = installing.manager(project)
+        host_paths = (runtimes.host_folder(project),) if project.on_host else ()
+        skeleton = installing.skeleton(project, dependency_files(self, project))
+        local = [{"name": package.name, "folder": package.folder} for package in packages]
+        # Without a date, only its version tells an earlier release of the project from a later one.
+        versions = {} if project.environment.date else {each.name: each.data.get("version") for each in packages}
+        recipe = Recipe(
+            name="env",
+            script=INSTALL.format(
+                packages=shlex.join(project.settings.packages), script=_script("install.sh").decode()
+            ),
+            key=(project.environment.wide and bool(_plan(self, project).buildable),),
+            variables={"MANAGER": manager, "MAJOR": major, "DATE": project.environment.date},
+            files={f"skeleton/{path}": content for path, content in skeleton.items()}
+            | _scripts("collect.cjs")
+            | {"javascript/packages.json": json.dumps({"local": local, "versions": versions}).encode()},
+            host_paths=host_paths,
+            host_variables=installing.index_variables(),
+            host_files=installing.INDEX_FILES,
+            hide=tuple(installing.other_copies(packages, host_paths)),
+        )
+        return recipe if project.on_host else replace(recipe, image=runtimes.image(project))
+
+    def after_install(self, project: Project) -> str:
+        return 'node "$OWNBENCH_SCRATCH/javascript/collect.cjs"'
+
+    def activate(self, project: Project) -> str:
+        folder = runtimes.host_folder(project) if project.on_host else "/usr"
+        node = "" if folder == "/usr" else f'"{shlex.quote(f"{folder}/bin:{folder}:")}"'
+        # A package manager stops at a setting that names an unset variable, even where it needs no index.
+        named = installing.variables_named_in("\n".join(map(project.text, installing.INDEX_FILES)))
+        return ACTIVATE.format(node=node) + "".join(f'export {name}="${{{name}-}}"\n' for name in named)
+
+    def build(self, project: Project) -> str:
+        # Compilers write their output despite type errors, so the tests have the last word.
+        return "\n".join(f"{step} || true" for step in _plan(self, project).builds())
+
+    def attach(self, project: Project) -> str:
+        return f"node -e {shlex.quote(_script('link.cjs').decode())}"
+
+    def test(self, project: Project, selection: Selection) -> TestCommand:
+        plan = _plan(self, project)
+        if not plan.suites:
+            return TestCommand(
+                "echo 'No jest, vitest, mocha, node:test, tape, tap or ava was found. Set environment.test.'; false"
+            )
+        job = json.dumps({"canary": selection.canary, "runs": list(plan.runs(selection))})
+        scripts = _scripts("drive.cjs", "runners.cjs", "record.cjs", "mocha.cjs", "tape.cjs", "node.cjs")
+        return TestCommand(
+            exports({"CI": "true", "NO_COLOR": "1"}) + 'node "$OWNBENCH_SCRATCH/javascript/drive.cjs"',
+            scripts | {"javascript/job.json": job.encode()},
+        )
+
+    def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
+        for name, report in reports.items():
+            if name.endswith(".jsonl"):
+                yield from read_result_lines(report)
+            elif name.endswith(".tap"):
+                file = name.partition("/")[2].removesuffix(".tap")
+                yield from (result._replace(test=f"{file}::{result.test}", file=file) for result in read_tap(report))
+
+    def check(self) -> str:
+        if not runtimes.installed():
+            raise SetupError(runtimes.MISSING)
+        return "Node.js " + ", ".join(map(str, runtimes.installed()))
+
+
+def _plan(toolchain: Toolchain, project: Project) -> Plan:
+    layout = Layout(toolchain, project.settings)
+    return Plan(project, [path for path in project.tree if CODE.search(path) and layout.role(path) == "test"])
