@@ -158,11 +158,16 @@ class _Validation:
         days = {f"{day:%Y-%m-%d}" for day in (date.today(), datetime.now(UTC))}
         # Examples inside the source and docs that the fix changed are one author's, and a patch may rewrite them.
         authored = {path for path in self._changed if self._bench.layout.role(path) in ("source", "docs", "notes")}
+        # So are the tests inside a source file that the fix created, which another fix need not have.
+        authored |= {path for path in self._changed - self._tests.keys() if self._is_new_source(path)}
         return [
             test
             for test in run.having("passed")
             if run.results[test].file not in authored and not any(day in test for day in days)
         ]
+
+    def _is_new_source(self, path: str) -> bool:
+        return self._bench.layout.role(path) == "mixed" and path not in self._bench.project.snapshot
 
     @staticmethod
     def _nothing_passes(run: TestRun) -> UnusableError:
