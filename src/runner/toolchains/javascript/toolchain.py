@@ -18,6 +18,7 @@ from runner.toolchains.base import Project, Result, Role, Selection, TestCommand
 from runner.toolchains.bench import dependency_files
 from runner.toolchains.javascript import installing, manifests, runtimes
 from runner.toolchains.javascript.plan import Plan
+from runner.toolchains.javascript.spares import spare_tools
 from runner.toolchains.layout import TEST_FOLDER, Layout
 from runner.toolchains.result_lines import read_result_lines
 from runner.toolchains.tap import read_tap
@@ -42,10 +43,11 @@ export npm_config_update_notifier=false npm_config_audit=false npm_config_fund=f
 export npm_config_manage_package_manager_versions=false npm_config_package_manager_strict=false
 export pnpm_config_manage_package_manager_versions=false pnpm_config_pm_on_fail=ignore pnpm_config_verify_deps_before_run=false
 export YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0 SKIP_YARN_COREPACK_CHECK=1
+[ ! -f "$OWNBENCH_ENV/no-hooks" ] || export npm_config_ignore_scripts=true
 """
 # The package manager gets a folder with no source in it, so none can reach the layer.
-INSTALL = """find "$OWNBENCH_WORK" -mindepth 1 ! -type d -exec rm -f {{}} +
-cp -R "$OWNBENCH_SCRATCH/skeleton/." "$OWNBENCH_WORK"
+INSTALL = """find "$OWNBENCH_WORK" -mindepth 1 -delete
+cp -R "$OWNBENCH_SCRATCH/skeleton/." "$OWNBENCH_WORK"; cd "$PWD"
 set -- {packages}
 {script}"""
 
@@ -99,6 +101,9 @@ class JavaScriptToolchain(Toolchain):
     def recipe(self, project: Project) -> Recipe:
         packages = manifests.local_packages(project.tree, project.root)
         manager, major = installing.manager(project)
+        plan = _plan(self, project)
+        builds = bool(plan.builds())
+        spare = spare_tools(project, builds)
         host_paths = (runtimes.host_folder(project),) if project.on_host else ()
         skeleton = installing.skeleton(project, dependency_files(self, project))
         local = [{"name": package.name, "folder": package.folder} for package in packages]
@@ -109,8 +114,15 @@ class JavaScriptToolchain(Toolchain):
             script=INSTALL.format(
                 packages=shlex.join(project.settings.packages), script=_script("install.sh").decode()
             ),
-            key=(project.environment.wide and bool(_plan(self, project).buildable),),
-            variables={"MANAGER": manager, "MAJOR": major, "DATE": project.environment.date},
+            key=(project.environment.wide and bool(plan.buildable),),
+            variables={
+                "MANAGER": manager,
+                "MAJOR": major,
+                "DATE": project.environment.date,
+                "SPARE": " ".join(spare),
+                "TRY_SPARE": "yes" if spare and (project.environment.wide or project.settings.packages) else "",
+                "BUILDS": "yes" if builds else "",
+            },
             files={f"skeleton/{path}": content for path, content in skeleton.items()}
             | _scripts("collect.cjs")
             | {"javascript/packages.json": json.dumps({"local": local, "versions": versions}).encode()},

@@ -32,7 +32,9 @@ function linkToProject(place, target) {
 function replaceWithEarlierRelease(place, { name, version }, folder) {
   const limit = date ? [`${name}@<=${version}`, `--before=${date}T00:00:00+14:00`] : [`${name}@<${versions[name]}`];
   try {
-    const archive = run("npm", "pack", "--silent", ...limit).split("\n").pop();
+    const archive = run("npm", "pack", "--silent", ...limit)
+      .split("\n")
+      .pop();
     for (const entry of fs.readdirSync(place)) if (entry !== "node_modules") run("rm", "-rf", path.join(place, entry));
     run("tar", "-xzof", archive, "-C", place, "--strip-components=1");
   } catch {
@@ -77,4 +79,7 @@ for (const folder of folders) {
 for (const folder of folders) visitAll(path.join(installed, folder, "node_modules"));
 visitAll(path.join(layer, "extra", "node_modules"));
 fs.writeFileSync(path.join(layer, "folders.json"), JSON.stringify({ work, folders, local }));
-fs.appendFileSync(path.join(layer, "lock"), [`Node.js ${process.version}`, ...[...versionsFound].sort(), ""].join("\n"));
+fs.appendFileSync(
+  path.join(layer, "lock"),
+  [`Node.js ${process.version}`, ...[...versionsFound].sort(), ""].join("\n"),
+);

@@ -16,7 +16,9 @@ let started = 0;
 // The planted test goes at the end of a real file, where it shares the modules that the file has loaded.
 function withCanary(runner, files, action) {
   const candidates = runner.canary ? files.filter((file) => fs.existsSync(file) && !/-d\.\w+$/.test(file)) : [];
-  const originals = candidates.map((file) => [file, fs.readFileSync(file)]).filter(([, text]) => DECLARES_TESTS.test(text));
+  const originals = candidates
+    .map((file) => [file, fs.readFileSync(file)])
+    .filter(([, text]) => DECLARES_TESTS.test(text));
   for (const [file] of originals) fs.appendFileSync(file, `\n// @ts-ignore\n;${runner.canary(canary)}\n`);
   try {
     return action();
@@ -38,7 +40,9 @@ function start(runner, run) {
   const PATH = `${run.folder}/node_modules/.bin:${process.env.PATH}`;
   const env = { ...process.env, ...runner.variables, ...run.variables, PATH };
   const stdio = ["ignore", runner.printsTap ? tapFile(run.files[0]) : 1, 2];
-  const { status, error } = withCanary(runner, run.files, () => spawnSync(program, words, { cwd: run.folder, env, stdio }));
+  const { status, error } = withCanary(runner, run.files, () =>
+    spawnSync(program, words, { cwd: run.folder, env, stdio }),
+  );
   if (error) throw error;
   if (status !== 0) process.exitCode = 1;
   if (runner.printsTap) return;
@@ -49,27 +53,48 @@ function start(runner, run) {
   else failFile(run.files[0], `${run.runner} ended with status ${status} before its tests did`);
 }
 
-const alone = (run, file) => ({ ...run, files: [file], others: [...run.others, ...run.files.filter((other) => other !== file)] });
+const alone = (run, file) => ({
+  ...run,
+  files: [file],
+  others: [...run.others, ...run.files.filter((other) => other !== file)],
+});
 
 function filesUnder(folder) {
   if (!fs.existsSync(folder) || !fs.statSync(folder).isDirectory()) return [];
-  return fs.readdirSync(folder).flatMap((name) => (name === "node_modules" ? [] : [path.join(folder, name), ...filesUnder(path.join(folder, name))]));
+  return fs
+    .readdirSync(folder)
+    .flatMap((name) =>
+      name === "node_modules" ? [] : [path.join(folder, name), ...filesUnder(path.join(folder, name))],
+    );
 }
 
 // Where a script runs compiled tests, a file's counterpart is the one whose path ends most like its own.
 function compiledFiles(run) {
-  const outputs = run.patterns.flatMap((pattern) => filesUnder(path.resolve(run.folder, pattern.replace(/[^/]*[*?{].*/, ""))));
+  const outputs = run.patterns.flatMap((pattern) =>
+    filesUnder(path.resolve(run.folder, pattern.replace(/[^/]*[*?{].*/, ""))),
+  );
   const stem = (file) => file.replace(/\.\w+$/, "");
   return run.files.map((file) => {
-    const endings = stem(file).split("/").map((_, at, parts) => `/${parts.slice(at).join("/")}`);
-    const matches = endings.flatMap((ending) => outputs.filter((output) => /\.[cm]?js$/.test(output) && stem(output).endsWith(ending)));
+    const endings = stem(file)
+      .split("/")
+      .map((_, at, parts) => `/${parts.slice(at).join("/")}`);
+    const matches = endings.flatMap((ending) =>
+      outputs.filter((output) => /\.[cm]?js$/.test(output) && stem(output).endsWith(ending)),
+    );
     return matches[0] || file;
   });
 }
 
 for (const listed of runs) {
   const runner = runners[listed.runner];
-  const run = { ...listed, canary, finished, folder: inWork(listed.folder), files: listed.files.map(inWork), others: listed.others.map(inWork) };
+  const run = {
+    ...listed,
+    canary,
+    finished,
+    folder: inWork(listed.folder),
+    files: listed.files.map(inWork),
+    others: listed.others.map(inWork),
+  };
   if (run.compiled) run.files = compiledFiles(run);
   if (runner.oneFileAtATime) for (const file of run.files) start(runner, alone(run, file));
   else start(runner, run);

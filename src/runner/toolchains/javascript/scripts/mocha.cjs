@@ -38,7 +38,8 @@ Mocha.prototype.loadFiles = function (done) {
   if (done) done();
 };
 Mocha.prototype.loadFilesAsync = async function (...options) {
-  for (const file of wantedFiles(this)) await loadFilesAsync.apply(this, options).catch((error) => notLoaded(file, error));
+  for (const file of wantedFiles(this))
+    await loadFilesAsync.apply(this, options).catch((error) => notLoaded(file, error));
 };
 
 async function library(name) {
@@ -70,7 +71,8 @@ module.exports = function Reporter(runner) {
     const original = (test.retriedTest && test.retriedTest()) || test;
     if (!recorders.has(original)) claim(original);
     recorders.get(original)(status, error);
-    if (status === "failed" && !titles(test).includes(canary)) console.log(`FAILED ${titles(test).join(" > ")}\n`, error);
+    if (status === "failed" && !titles(test).includes(canary))
+      console.log(`FAILED ${titles(test).join(" > ")}\n`, error);
   };
   const neverBail = (suite) => suite.bail(false).suites.forEach(neverBail);
   neverBail(runner.suite);

@@ -10,7 +10,11 @@ const seen = new Map();
 
 function write(test, status, file, problem) {
   const text = status === "failed" && problem ? String(problem.message || problem) : "";
-  const message = text.replace(/\x1b\[[\d;]*m/g, "").replace(/\n\s+at .*/g, "").trim().slice(0, 2000);
+  const message = text
+    .replace(/\x1b\[[\d;]*m/g, "")
+    .replace(/\n\s+at .*/g, "")
+    .trim()
+    .slice(0, 2000);
   writeSync(report, `[${[test, status, file, message].map((part) => stringify(part)).join(",")}]\n`);
 }
 

@@ -19,12 +19,17 @@ function readReport({ finished }) {
   for (const { name, status, message, assertionResults } of JSON.parse(fs.readFileSync(finished, "utf8")).testResults) {
     if (!assertionResults.length && status === "failed") failFile(name, message);
     for (const test of assertionResults)
-      announce(name, [...test.ancestorTitles, test.title])(STATUSES[test.status] || "skipped", (test.failureMessages || [])[0]);
+      announce(name, [...test.ancestorTitles, test.title])(
+        STATUSES[test.status] || "skipped",
+        (test.failureMessages || [])[0],
+      );
   }
 }
 
 const expectations = (test, expect, canary) =>
-  ["toBe", "toEqual", "toStrictEqual"].map((matcher) => `${test}("${canary}", () => { ${expect}(1).${matcher}(2) });`).join(" ");
+  ["toBe", "toEqual", "toStrictEqual"]
+    .map((matcher) => `${test}("${canary}", () => { ${expect}(1).${matcher}(2) });`)
+    .join(" ");
 
 exports.jest = {
   readReport,
