@@ -10,6 +10,8 @@ from support.needs import need
 from runner.errors import SetupError
 from runner.executors.base import Workers
 from runner.executors.ray import RayExecutor
+from runner.records import Call, Trial
+from runner.storage.runs import RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -18,13 +20,26 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def seen(folder):
+def seen(folder, bwrap):
     """Ray is slow to start, so one cluster serves all of these tests."""
     need(importlib.util.find_spec("ray"), "needs the `ray` extra")
     need(cluster.available(), "needs `unshare`, `ip` and user namespaces")
     done = cluster.run_privately(["-c", "from support.cluster_jobs import main; main()"], folder, seconds=400)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads((folder / "seen.json").read_text())
+
+
+def test_a_run_loses_and_doubles_no_trial_when_a_node_dies(seen, folder):
+    assert seen["status"] == 0, seen["output"]
+    journal = list(RunFolder(folder / "driver" / "out").journal)
+    assert sorted((*entry.key, entry.outcome) for entry in journal if isinstance(entry, Trial)) == [
+        (f"task-{number}", repeat, "pass" if number % 2 else "fail") for number in range(1, 5) for repeat in range(1, 5)
+    ]
+    paid = [entry.key for entry in journal if isinstance(entry, Call) and not entry.estimated]
+    assert len(paid) == len(set(paid)) == 16
+    assert seen["calls"] <= 16 + 4  # only those in flight may be made again
+    for node in ("head", "second"):
+        assert any((folder / node / ".local/share/ownbench").iterdir())
 
 
 def test_jobs_spread_over_the_nodes_each_with_its_own_home(seen, folder):

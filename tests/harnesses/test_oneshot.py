@@ -2,12 +2,12 @@ import pickle
 
 import pytest
 from support.provider import APIS
+from support.provider_formats import Turn
 from support.provider_trials import STATEMENT, Trial, tree_of
 
 from runner.errors import SetupError
 from runner.harnesses.oneshot import OneShot
 from runner.harnesses.retrieval import relevant_files
-from runner.records import Usage
 
 EDIT = "answer.txt\n<<<<<<< SEARCH\nold\n=======\nright\n>>>>>>> REPLACE"
 
@@ -32,10 +32,10 @@ def test_an_empty_reply_is_an_empty_patch(provider, shared_home, api):
     assert (submission.patch, submission.rejection) == (b"", None)
 
 
-def test_a_reply_cut_at_the_output_limit_says_so(provider, shared_home):
-    provider.say(EDIT[:-20])
-    provider.usage = Usage(input=10, output=500)
-    submission = Trial(shared_home, None, provider.model(), output_tokens=500).run(OneShot())
+@pytest.mark.parametrize("api", APIS)
+def test_a_reply_cut_at_the_output_limit_says_so(provider, shared_home, api):
+    provider.say(Turn(EDIT[:-20], truncated=True))
+    submission = Trial(shared_home, None, provider.model(api)).run(OneShot())
     assert (submission.stopped_by, submission.rejection) == ("output_tokens", "the reply ends inside a SEARCH block")
 
 

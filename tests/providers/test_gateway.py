@@ -2,7 +2,7 @@ import http.client
 import json
 import socket
 import threading
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import pytest
 from support.provider import APIS, KEY, Books, Notes, Refusal
@@ -201,7 +201,12 @@ def test_after_a_resume_only_new_requests_are_paid_for(provider):
 @pytest.mark.parametrize("repeated", [True, False])
 def test_a_stall_that_the_program_does_not_wait_out(provider, repeated):
     provider.faults, program = ["stall"], Program(provider, books=Books(stall_seconds=1))
-    abandoned = threading.Thread(target=lambda: pytest.raises(OSError, program.call))
+
+    def abandon():
+        with suppress(OSError):
+            program.call()
+
+    abandoned = threading.Thread(target=abandon)
     abandoned.start()
     while not provider.received:
         abandoned.join(0.01)

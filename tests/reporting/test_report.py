@@ -70,6 +70,15 @@ def test_a_sweep_reads_from_the_decision_down_to_one_diff(page, sweep, tmp_path)
     assert len(requests) == 1
 
 
+def test_trials_open_inside_a_sandboxed_frame_as_tracking_servers_show_it(page, sweep, tmp_path):
+    html = report(tmp_path, *sweep)[0].read_text()
+    page.set_content('<iframe sandbox="allow-scripts" width="1200" height="800"></iframe>')
+    page.locator("iframe").evaluate("(frame, html) => { frame.srcdoc = html; }", html)
+    frame = page.frame_locator("iframe")
+    frame.locator("#grid button").first.press("Enter")
+    assert frame.locator("dialog[open] #fix .added").inner_text() == "+    return sum(items)"
+
+
 def test_the_grid_filters(page, sweep, tmp_path):
     page.goto(report(tmp_path, *sweep)[0].as_uri())
     page.fill("#search", "JOBS")

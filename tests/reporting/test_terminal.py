@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from support.runs import make_run, make_task
+from support.runs import make_review, make_run, make_task
 
 from runner.analysis.comparison import compare, compare_sweep
 from runner.analysis.settings import DecisionSettings
@@ -57,6 +57,12 @@ def test_the_merged_fixes_are_not_offered_as_an_agent(printed):
     text = printed(show_run, make_run(*["P"] * 30, name="reference", cost=0))
     assert "A control, not a model: 30 of 30 trials passed" in text
     assert "unattended" not in text
+
+
+def test_a_decision_lowered_by_reviews_says_why_and_asks_for_more(printed):
+    text = printed(show_run, make_run(*["P"] * 30, reviews=[make_review("t1", 1, "reject")]))
+    assert "unknown needs more reviews" in text
+    assert "In core, reviewers would merge 0% of passing patches" in text
 
 
 def test_an_unfinished_run_says_so(printed):

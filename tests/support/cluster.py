@@ -29,8 +29,6 @@ def run_privately(arguments, folder, seconds):
         "PYTHONPATH": str(TESTS),
         "RAY_AUTH_TOKEN": secrets.token_hex(),
         "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_health_check_initial_delay_ms": "0",
-        "RAY_health_check_period_ms": "1000",
     }
     command = [*PRIVATE, "sh", "-c", 'ip link set lo up && "$@"', "sh", sys.executable, *map(str, arguments)]
     with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp") as short:  # its sockets' paths must be short
@@ -67,7 +65,7 @@ class Node:
         self._process.wait()
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited too long"

@@ -1,8 +1,12 @@
 """What the cluster's tests run inside its namespaces. It writes what it saw to seen.json."""
 
 import gc
+import itertools
 import json
 import os
+import re
+import subprocess
+import sys
 import threading
 import weakref
 from pathlib import Path
@@ -86,10 +90,44 @@ def interrupted():
         return {"chosen_home": home, "queue_cancelled": queued.cancelled()}
 
 
+def evaluation(driver, second):
+    """The product's own command. Odd tasks get the right patch, and the second node dies during the third round."""
+    from support.answers import RIGHT, write_tasks
+    from support.provider import KEY_VARIABLE, Provider
+    from support.provider_formats import Turn
+
+    provider, arrivals = Provider(), itertools.count(1)
+
+    def reply(request):
+        if (arrival := next(arrivals)) == 10:
+            second.kill()
+        number = int(re.search(r"answer number (\d)", json.dumps(request))[1])
+        return Turn(f"```diff\n{RIGHT if number % 2 else RIGHT.replace('right', f'wrong {arrival}')}```")
+
+    provider.script, provider.delay = reply, 0.3
+    model = provider.model()
+    done = subprocess.run(
+        [
+            *(sys.executable, "-m", "runner", *write_tasks(driver / "tasks", 4), "repeats=4", "sandbox=bwrap"),
+            *("executor=ray", f"executor.address={ADDRESS}", "workers.generate=4", "harness=oneshot"),
+            *(f"model={model.id}", f"model.base_url={model.base_url}", f"model.api_key_env={KEY_VARIABLE}"),
+            *("model.price={input:3,output:15}", "tracking=none", f"home={driver}/home", f"out={driver}/out"),
+        ],
+        env={**os.environ, KEY_VARIABLE: "not-the-key-that-the-nodes-hold"},
+        capture_output=True,
+        text=True,
+    )
+    return {"status": done.returncode, "output": done.stdout + done.stderr, "calls": len(provider.served)}
+
+
 def main():
+    from support.provider import KEY, KEY_VARIABLE
+
+    os.environ[KEY_VARIABLE] = KEY
     folder = Path.cwd()
     driver = folder / "driver"
     driver.mkdir(exist_ok=True)
     head_node(folder, driver)
-    seen = pool_alone(second_node(folder, driver)) | interrupted()
+    seen = evaluation(driver, second_node(folder, driver))
+    seen |= pool_alone(second_node(folder, driver)) | interrupted()
     (folder / "seen.json").write_text(json.dumps(seen))

@@ -10,6 +10,7 @@ class Turn(NamedTuple):
     text: str = ""
     tool: str | None = None
     arguments: dict | str = {}  # a string is the input of a free-form tool
+    truncated: bool = False
 
 
 def halves(text):
@@ -35,7 +36,7 @@ def chat(turn, usage, model, number, request):
         function = {"name": turn.tool, "arguments": json.dumps(turn.arguments)}
         message["tool_calls"] = [{"id": f"call_{number}", "type": "function", "function": function}]
         deltas.append({"tool_calls": [{"index": 0, **message["tool_calls"][0]}]})
-    end = {"index": 0, "finish_reason": "tool_calls" if turn.tool else "stop"}
+    end = {"index": 0, "finish_reason": "length" if turn.truncated else "tool_calls" if turn.tool else "stop"}
     chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}], "usage": None} for delta in deltas]
     chunks.append({"choices": [{**end, "delta": {}}], "usage": None})
     if request.get("stream_options", {}).get("include_usage"):
@@ -66,8 +67,10 @@ def responses(turn, usage, model, number, request):
     head = {"id": f"resp_{number}", "object": "response", "created_at": 1_790_000_000, "model": model}
     counts = openai_usage(usage, "input_tokens", "output_tokens")
     whole = {**head, "status": "completed", "output": items, "usage": counts}
+    if turn.truncated:
+        whole |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     created = {"type": "response.created", "response": {**head, "status": "in_progress", "output": [], "usage": None}}
-    events = [created, *events, {"type": "response.completed", "response": whole}]
+    events = [created, *events, {"type": f"response.{whole['status']}", "response": whole}]
     return whole, [{**event, "sequence_number": place} for place, event in enumerate(events)]
 
 
@@ -91,7 +94,7 @@ def messages(turn, usage, model, number, request):
     }
     output = {"output_tokens": usage.output, "output_tokens_details": {"thinking_tokens": usage.reasoning}}
     head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model}
-    end = {"stop_reason": "tool_use" if turn.tool else "end_turn", "stop_sequence": None}
+    end = {"stop_reason": "max_tokens" if turn.truncated else "tool_use" if turn.tool else "end_turn"}
     start = {**head, "content": [], "stop_reason": None, "usage": {**prompt, "output_tokens": min(1, usage.output)}}
     whole = {**head, **end, "content": [block for block, _, _ in blocks], "usage": prompt | output}
     closing = [{"type": "message_delta", "delta": end, "usage": {"input_tokens": None, **output}}]
@@ -112,8 +115,9 @@ def gemini(turn, usage, model, number, request):
     }
     call = [{"functionCall": {"name": turn.tool, "args": turn.arguments}}] if turn.tool else []
     first, second = halves(turn.text)
-    events = [reply([{"text": first}], prompt), reply([{"text": second}, *call], counts, finishReason="STOP")]
-    return reply([{"text": turn.text}, *call], counts, finishReason="STOP"), events
+    ending = "MAX_TOKENS" if turn.truncated else "STOP"
+    events = [reply([{"text": first}], prompt), reply([{"text": second}, *call], counts, finishReason=ending)]
+    return reply([{"text": turn.text}, *call], counts, finishReason=ending), events
 
 
 FORMATS = {"chat": chat, "responses": responses, "messages": messages, "gemini": gemini}

@@ -141,7 +141,8 @@ class Meter:
             self.answered += 1
         if self.model.provider == "ollama" and not call.estimated:
             require_whole_prompt(len(request.encoded), call.usage.total - call.usage.output)
-        cut_by = (grant.shortened_by or "output_tokens") if call.usage.output >= grant.output_tokens else None
+        used_up = grant.shortened_by and call.usage.output >= grant.output_tokens
+        cut_by = (grant.shortened_by or "output_tokens") if tally.truncated or used_up else None
         if cut_by and cut_by.startswith("run"):
             raise exhausted(cut_by, self.limits)
         name = call.served_model or request.model

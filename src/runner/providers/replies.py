@@ -14,6 +14,7 @@ TEXT_KEYS = (
     *("name", "thinking", "reasoning", "reasoning_content", "summary", "text", "content", "parts", "output"),
     *("tool_calls", "function", "functionCall", "functionResponse", "arguments", "partial_json"),
 )
+OUTPUT_LIMIT_ENDINGS = ("length", "max_tokens", "max_output_tokens", "MAX_TOKENS")
 DATA_KEYS = ("input", "args", "action", "response")
 
 
@@ -81,6 +82,7 @@ class Tally:
         self.raw_usage: Json = {}
         self.served_model: str | None = None
         self.finished = False
+        self.truncated = False  # it ended at the limit on output
         self.error = ""
         self._variant: dict[str, str] = {}
         self._pieces: list[str] = []
@@ -159,9 +161,12 @@ class Tally:
 
     def _read_text(self, event: Json, reply: Json) -> None:
         kind = event.get("type")
+        endings = [event.get("stop_reason"), _at(event, "delta", "stop_reason"), _at(reply, "incomplete_details", "reason")]
         for choice in _objects(event.get("choices") or event.get("candidates")):
             self._pieces.append(words(choice.get("delta") or choice.get("message") or choice.get("content")))
-            self.finished |= bool(choice.get("finish_reason") or choice.get("finishReason"))
+            endings.append(choice.get("finish_reason") or choice.get("finishReason"))
+            self.finished |= bool(endings[-1])
+        self.truncated |= any(ending in OUTPUT_LIMIT_ENDINGS for ending in endings)
         self._pieces.append(words([event.get(key) for key in ("delta", "content_block", "content", "output")]))
         if kind == "response.output_item.done":
             self._items.append(words(event.get("item")))

@@ -52,13 +52,12 @@ def rules(settings: DecisionSettings) -> dict[Decision, str]:
 
 
 def settling(area: Area) -> str:
-    if area.tasks_to_settle and area.would_settle_as:
-        return f"{count(area.tasks_to_settle, 'more task')} may show '{DECISIONS[area.would_settle_as]}'"
-    if area.decision != "unknown" or not area.tasks:
-        return ""
-    if area.decided_low != area.pass_rate_low:
-        return "needs more reviews"
-    return f"needs over {MOST_TASKS_TO_SETTLE} more tasks"
+    more = count(area.tasks_to_settle, "more task") if area.tasks_to_settle else ""
+    if area.decision == "unknown" and area.decided_low != area.pass_rate_low:
+        return "needs more reviews" + (more and f", or {more}")
+    if area.would_settle_as:
+        return f"{more} may show '{DECISIONS[area.would_settle_as]}'"
+    return f"needs over {MOST_TASKS_TO_SETTLE} more tasks" if area.decision == "unknown" and area.tasks else ""
 
 
 def next_step(area: Area) -> str:
@@ -86,7 +85,7 @@ def area_evidence(area: Area) -> list[str]:
     ceiling = f"cap a task at {usd(area.spend_ceiling_usd)}" if area.spend_ceiling_usd else ""
     merged = f"a merged change: {merged_cost(area.merging)}" if area.merging.cost_per_merged_usd else ""
     lines = [
-        f"{count(area.tasks, 'task')}: {area.passes:,} of {area.trials:,} trials passed{reviewed}",
+        f"{count(area.tasks, 'task')}: {area.passes:,} of {count(area.trials, 'trial')} passed{reviewed}",
         *area_caveats(area),
         "weaker evidence: exit status only" if area.exit_status_tasks else "",
         "; ".join(filter(None, [SCRUTINY[area.scrutiny], ceiling])) if area.decision != "not_yet" else "",

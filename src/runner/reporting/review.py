@@ -16,12 +16,9 @@ from runner.reporting import wording
 from runner.reporting.console import console, inert, plain
 from runner.reporting.excerpts import read_diff
 from runner.reporting.pages import render_page
-from runner.reporting.review_import import import_reviews
 from runner.reporting.review_queue import Judgement, Patch, awaiting_review
 from runner.reporting.settings import ReviewSettings
 from runner.storage.runs import RunFolder
-
-__all__ = ["import_reviews", "serve_reviews"]
 
 LONGEST_DIFF_BYTES = 1_000_000
 _PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}

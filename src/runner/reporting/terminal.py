@@ -68,8 +68,9 @@ def print_summary(run: Run, summary: Summary) -> None:
     _print_heading(plain(f"{summary.name} on {run.info.repository}: {wording.scope([run])}", "bold"), [summary])
     _print_table(["", ""], figures.side_by_side([figures.headline(summary)]))
     if summary.control:
-        _print_notes([" ".join(advice.recommendation(summary))])
-    elif summary.trials:
+        _print_notes([" ".join(advice.recommendation(summary)), *advice.caveats(summary)])
+        return
+    if summary.trials:
         _print_map(summary)
     by_area = (
         f"In {wording.area_name(name)}, {caveat}."

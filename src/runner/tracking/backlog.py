@@ -16,6 +16,7 @@ from runner.tracking.destination import Destination
 class Request(Stored):
     action: Literal["follow", "finish", "files"]
     folder: Path
+    run: str  # the folder may hold another by the time this is read
     files: tuple[Path, ...] = ()
     experiment: str | None = None
     project_run: str | None = None  # the run that `mlflow run` made for the command

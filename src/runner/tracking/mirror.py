@@ -87,7 +87,12 @@ class Mirror:
                     self._cleanup.enter_context(self._backlog.claim())
                     self._claimed = True
                 self._backlog.add(
-                    Request(folder=folder.path.absolute(), experiment=self._settings.experiment, **fields)
+                    Request(
+                        folder=folder.path.absolute(),
+                        run=folder.info().id,
+                        experiment=self._settings.experiment,
+                        **fields,
+                    )
                 )
             except OSError as error:
                 self.warnings.append(f"{folder.path} was not logged to MLflow: {error}. Resume the run to log it.")

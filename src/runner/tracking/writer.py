@@ -69,7 +69,7 @@ class Writer:
         from runner.tracking.run_log import RunLog
 
         folder = RunFolder(request.folder)
-        if not folder.exists():
+        if not folder.exists() or folder.info().id != request.run:
             return True
         if request.folder not in self._open:
             self._open[request.folder] = RunLog(store, folder, request.experiment, request.project_run)

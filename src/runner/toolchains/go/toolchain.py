@@ -34,8 +34,8 @@ fi
 mkdir -p "$HOME/.config/go/telemetry"; echo off >"$HOME/.config/go/telemetry/mode"
 """
 # Compiler errors are events too, and belong in the log.
-GO_TEST = """OWNBENCH_RUN={run} go test -json -count=1 -timeout=0 -exec "sh '$OWNBENCH_SCRATCH/run_package.sh'" {arguments} \\
-  >"$OWNBENCH_REPORTS/events.json"; status=$?
+GO_TEST = """OWNBENCH_RUN={run} go test -json -count=1 -timeout=0 \\
+  -exec "sh '$OWNBENCH_SCRATCH/run_package.sh'" {arguments} >"$OWNBENCH_REPORTS/events.json"; status=$?
 sed -n 's/.*"build-output","Output":"\\(.*\\)\\\\n"}}$/\\1/p' "$OWNBENCH_REPORTS/events.json"; exit $status"""
 CANARY = """package {package}
 
@@ -125,6 +125,11 @@ class GoToolchain(Toolchain):
             host_variables=INDEX_VARIABLES,
             host_files=(".config/go/env", ".netrc", ".gitconfig", ".git-credentials"),
         )
+
+    def after_install(self, project: Project) -> str:
+        # With caches of their own, as a tool may be built from a later release of the project.
+        apart = 'GOMODCACHE="$OWNBENCH_SCRATCH/tools/modules" GOCACHE="$OWNBENCH_SCRATCH/tools/cache" GOFLAGS='
+        return "\n".join(f"{apart} go install {shlex.quote(tool)}" for tool in project.settings.packages)
 
     def activate(self, project: Project) -> str:
         # Older releases of Go mended an incomplete go.mod or go.sum without a word.

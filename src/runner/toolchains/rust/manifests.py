@@ -11,7 +11,7 @@ from typing import Any
 from runner.records import digest
 from runner.storage.git import Tree
 
-DESCRIPTIVE = "version authors categories description documentation homepage keywords license metadata readme".split()
+DESCRIPTIVE = ("version", "authors", "categories", "description", "documentation", "keywords", "metadata", "readme")
 DEPENDENCIES = ("dependencies", "build-dependencies", "features")
 NEEDS_NIGHTLY = re.compile(r"nightly|unstable")
 

@@ -148,7 +148,11 @@ class RustToolchain(Toolchain):
         )
 
     def after_install(self, project: Project) -> str:
-        return resource(__package__, "finish.sh").decode()
+        tools = (
+            f"(cd /; CARGO_TARGET_DIR=$in/tools cargo install --locked {shlex.quote(tool)})\n"
+            for tool in project.settings.packages
+        )
+        return "".join(tools) + resource(__package__, "finish.sh").decode()
 
     def activate(self, project: Project) -> str:
         return ACTIVATE.format(prepare=PREPARE)
