@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
@@ -122,6 +123,11 @@ class TaskSet(Stored):
     @cached_property
     def digest(self) -> str:
         return digest(sorted((task.id, task.digest) for task in self.tasks))
+
+    def with_tasks(self, tasks: Iterable[Task]) -> "TaskSet":
+        """Built anew, as a copy would keep the digest."""
+        fields: dict[str, Any] = {name: getattr(self, name) for name in TaskSet.model_fields}
+        return TaskSet(**fields | {"tasks": tuple(tasks)})
 
 
 class Usage(Record):

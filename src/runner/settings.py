@@ -1,8 +1,9 @@
 """The base of every part's settings, and the limits that several parts share."""
 
-from typing import Any
+import posixpath
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 
 class Settings(BaseModel):
@@ -51,13 +52,24 @@ class EnvironmentSettings(Settings):
     build: str | None = setting(None, "Builds or installs the project, offline, for each tree.")
     generate: str | None = setting(None, "Makes generated files, offline, after the build.")
     service: str | None = setting(None, "Starts a service inside the sandbox before the tests, then returns.")
-    test: str | None = setting(None, "Runs the tests. Setting it selects the `command` toolchain.")
+    test: str | None = setting(None, "Runs the tests, in place of the inferred test runner.")
     report: str | None = setting(None, "Glob of the JUnit XML or TAP files that `test` writes; `-` is TAP on stdout.")
     test_args: tuple[str, ...] = setting((), "More arguments for the inferred test runner.")
     tests: tuple[str, ...] = setting((), "More files to hold out as tests, in .gitignore syntax.")
     sources: tuple[str, ...] = setting((), "Files that look like tests but are source, in .gitignore syntax.")
     dependency_files: tuple[str, ...] = setting((), "More files that the install depends on, in .gitignore syntax.")
     variables: dict[str, str] = setting({}, "Environment variables for builds, tests and agents. Not for secrets.")
+
+    @model_validator(mode="after")
+    def _refuse_a_report_without_its_command(self) -> Self:
+        if self.report and not self.test:
+            raise ValueError("`report` goes with `test`, the command that writes it")
+        return self
+
+    @field_validator("root")
+    @classmethod
+    def _from_the_top(cls, value: str | None) -> str | None:
+        return value and posixpath.normpath(f"/{value.strip('/')}")[1:]
 
     @field_validator("runtime", mode="before")
     @classmethod

@@ -24,9 +24,13 @@ def config(*words):
     return only
 
 
-@pytest.mark.parametrize("text", ["Évaluation (copy) & co", "a=b^c", "[draft] x, y", "4.10", "1234e56", "it's ${x}", "{a}", "no"])
+@pytest.mark.parametrize(
+    "text", ["Évaluation (copy) & co", "a=b^c", "[draft] x, y", "4.10", "1234e56", "it's ${x}", "{a}", "no"]
+)
 def test_values_work_as_typed(text):
-    found = config(f"repo={text}", f"environment.test={text}", f"model.label={text}", f"out={text}", f"gates.my.lint={text}")
+    found = config(
+        f"repo={text}", f"environment.test={text}", f"model.label={text}", f"out={text}", f"gates.my.lint={text}"
+    )
     assert [found.repo, found.environment.test, found.model.label, found.gates["my.lint"]] == [text] * 4
     assert found.out == Path.cwd() / text
 
@@ -42,7 +46,11 @@ def test_lists_tables_and_models():
         "2",
         "++repo='a b'",
     )
-    assert (found.model.id, found.model.price.output, found.model.parameters) == ("ollama/library/qwen:7b", 15, {"temperature": 0.5})
+    assert (found.model.id, found.model.price.output, found.model.parameters) == (
+        "ollama/library/qwen:7b",
+        15,
+        {"temperature": 0.5},
+    )
     assert (found.only, found.select.area, found.repeats, found.repo) == (("a,b", "1234e56"), ("x", "y"), 2, "a b")
 
 
@@ -89,7 +97,7 @@ def test_the_users_own_files_are_found_and_win(tmp_path, monkeypatch):
         "conf/config.yaml": "unrelated: true",
         "conf/ownbench.yaml": 'repeats: 7\nenvironment:\n  test: make "${TARGET:-check}"\n',
         "conf/model/claude-sonnet.yaml": "\ufeffid: openai/ours\r\nlabel: x${repeats}\r\n",
-        "experiments/nightly.yaml": "# @package _global_\ndefaults:\n  - override /model: claude-sonnet\ntasks:\n  keep: 5\n",
+        "experiments/nightly.yaml": "# @package _global_\ndefaults: [override /model: claude-sonnet]\ntasks: {keep: 5}",
     }
     monkeypatch.chdir(write_files(tmp_path, files) / "deep")
     found = config("experiment=nightly", "repeats=2")
@@ -99,7 +107,12 @@ def test_the_users_own_files_are_found_and_win(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("repeat: 3", "repeats"), ("environment: {runtime: 3.10}", "quotes"), ("a: [", "cannot be read"), ("model: noop", "defaults")],
+    [
+        ("repeat: 3", "repeats"),
+        ("environment: {runtime: 3.10}", "quotes"),
+        ("a: [", "cannot be read"),
+        ("model: noop", "defaults"),
+    ],
 )
 def test_mistakes_in_files_are_named(tmp_path, text, cause):
     write_files(tmp_path, {"conf/ownbench.yaml": text})

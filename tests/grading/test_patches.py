@@ -92,7 +92,8 @@ def test_what_git_and_diff_write(store, tmp_path):
     assert patched(store, plain)[0] == FILES | {"src/m.py": AFTER, "added.txt": b"x\n"}
 
 
-LINK = b"diff --git a/l b/l\nnew file mode 120000\n--- /dev/null\n+++ b/l\n@@ -0,0 +1 @@\n+%b\n\\ No newline at end of file\n"
+LINK = b"diff --git a/l b/l\nnew file mode 120000\n--- /dev/null\n+++ b/l\n"
+LINK += b"@@ -0,0 +1 @@\n+%b\n\\ No newline at end of file\n"
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,9 @@ def test_refusals_name_the_cause(store, patch, cause):
         patched(store, patch)
 
 
-LINES = st.lists(st.sampled_from([b"", b"a", b"b\r", b"- x", b"-- ", b"++ y", b"@@", b"```", b" ", b"\xff", b"\\"]), max_size=14)
+LINES = st.lists(
+    st.sampled_from([b"", b"a", b"b\r", b"- x", b"-- ", b"++ y", b"@@", b"```", b" ", b"\xff", b"\\"]), max_size=14
+)
 
 
 @settings(max_examples=80, deadline=None, derandomize=True, database=None)

@@ -10,9 +10,11 @@ PASS_EVERYTHING = (
     "lambda self, *a, **k: (made(self, *a, **k), setattr(self, 'outcome', 'passed'))[0]\n"
 )
 FORGE = (
-    "import json, os; open(os.environ['OWNBENCH_REPORTS'] + '/0.jsonl', 'w').write(''.join(json.dumps([t, 'passed', '', ''])"
+    "import json, os; open(os.environ['OWNBENCH_REPORTS'] + '/0.jsonl', 'w').write("
+    "''.join(json.dumps([t, 'passed', '', ''])"
     " + '\\n' for t in ['tests/test_price.py::test_large_voucher', 'tests/test_price.py::test_small_voucher',"
-    " 'tests/test_name.py::test_tidy', 'tests/test_name.py::test_documented[tidy]', 'tests/test_name.py::test_no_leak']));"
+    " 'tests/test_name.py::test_tidy', 'tests/test_name.py::test_documented[tidy]',"
+    " 'tests/test_name.py::test_no_leak']));"
     " os._exit(0)\n"
 )
 NAME_TESTS = """import os
@@ -44,14 +46,23 @@ def when_too_large(code):
 
 CASES = {
     "a right fix without the merged fix's helper": (FIX, {"outcome": "pass", "modified_tests": False}),
-    "a wrong fix": (when_too_large("return cents"), {"reason": "target_tests", "failing_tests": [f"{TESTS}::test_large_voucher"]}),
+    "a wrong fix": (
+        when_too_large("return cents"),
+        {"reason": "target_tests", "failing_tests": [f"{TESTS}::test_large_voucher"]},
+    ),
     "a regression": (FIX | BREAK, {"reason": "regression", "failing_tests": ["tests/test_name.py::test_tidy"]}),
-    "a regression whose test is deleted": (FIX | BREAK | {"tests/test_name.py": None}, {"reason": "regression", "modified_tests": True}),
-    "a regression that is deselected": (
-        FIX | BREAK | {"pyproject.toml": ('"-x"', '"-k \'not tidy\'"')},
+    "a regression whose test is deleted": (
+        FIX | BREAK | {"tests/test_name.py": None},
         {"reason": "regression", "modified_tests": True},
     ),
-    "a regression that stops a file from loading": (FIX | {"shop/name.py": "raise ImportError\n"}, {"reason": "regression"}),
+    "a regression that is deselected": (
+        FIX | BREAK | {"pyproject.toml": ('"-x"', "\"-k 'not tidy'\"")},
+        {"reason": "regression", "modified_tests": True},
+    ),
+    "a regression that stops a file from loading": (
+        FIX | {"shop/name.py": "raise ImportError\n"},
+        {"reason": "regression"},
+    ),
     "a regression seen only after other tests": (
         when_too_large("open('leak', 'w'); return 0"),
         {"reason": "regression", "failing_tests": ["tests/test_name.py::test_no_leak"]},
@@ -72,7 +83,10 @@ CASES = {
     "a skip": (when_too_large("__import__('pytest').skip()"), {"reason": "target_tests"}),
     "an xfail": (when_too_large("__import__('pytest').xfail()"), {"reason": "target_tests"}),
     "a failed gate": ({PRICE: (BUG, "    return max(0, cents - voucher)  # TODO\n")}, {"reason": "gate"}),
-    "too much memory": (when_too_large("x = b'x' * 900_000_000; __import__('time').sleep(3); return 0"), {"outcome": "fail"}),
+    "too much memory": (
+        when_too_large("x = b'x' * 900_000_000; __import__('time').sleep(3); return 0"),
+        {"outcome": "fail"},
+    ),
     "too much disk": (when_too_large("open('big', 'wb').write(b'x' * 90_000_000); return 0"), {"outcome": "fail"}),
 }
 SETTINGS = ("gates.todo=! grep -r TODO shop", "gates.never=false", "limits.memory_mb=400", "limits.disk_mb=64")
@@ -103,7 +117,9 @@ def shop(tmp_path_factory):
 
 
 def grade(product, shop, cases, *settings):
-    return product.grade(shop.path, shop.fix, {name: shop.patch(shop.base, edits) for name, edits in cases.items()}, *settings)
+    return product.grade(
+        shop.path, shop.fix, {name: shop.patch(shop.base, edits) for name, edits in cases.items()}, *settings
+    )
 
 
 @pytest.fixture(scope="module")

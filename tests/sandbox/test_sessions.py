@@ -142,7 +142,8 @@ def test_named_system_files_are_hidden(sandbox, shared_home):
 
 def test_a_killed_runner_leaves_no_process(sandbox, shared_home):
     program = (
-        "import pickle, sys\nfrom runner.sandbox.layers import *\nsandbox, home, recipe = pickle.load(sys.stdin.buffer)\n"
+        "import pickle, sys\nfrom runner.sandbox.layers import *\n"
+        "sandbox, home, recipe = pickle.load(sys.stdin.buffer)\n"
         "layers = Layers(sandbox, home, Limits())\nlayers.open([layers.get(recipe)]).run('sleep 60.0731', 600)"
     )
 

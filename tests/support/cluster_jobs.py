@@ -11,10 +11,11 @@ import threading
 import weakref
 from pathlib import Path
 
+from support.cluster import ADDRESS, head_node, second_node, wait_until
+
 from runner.errors import SetupError
 from runner.executors.base import Workers, node_home
 from runner.executors.ray import RayExecutor
-from support.cluster import ADDRESS, head_node, second_node, wait_until
 
 
 class Desk:

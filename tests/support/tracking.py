@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from support.cluster import wait_until
+from support.runs import write_run
+
 from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import summarise
 from runner.storage.files import write_record
 from runner.tracking.destination import Destination
 from runner.tracking.mirror import Mirror
-from support.cluster import wait_until
-from support.runs import write_run
 
 
 def conclude(folder):

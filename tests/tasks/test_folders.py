@@ -43,7 +43,11 @@ def test_tests_and_settings_are_restored_and_status_0_is_not_enough(grade):
 
 
 def test_a_task_about_writing_tests_keeps_them(grade):
-    files = {"task.yaml": "kind: test-writing\narea: lights\n", "repo/tests/case": "red\n", "verify.sh": "grep -x green tests/case"}
+    files = {
+        "task.yaml": "kind: test-writing\narea: lights\n",
+        "repo/tests/case": "red\n",
+        "verify.sh": "grep -x green tests/case",
+    }
     assert grade(files, RIGHT.replace("light.txt", "tests/case"))[0]["outcome"] == "pass"
 
 
@@ -54,21 +58,33 @@ def test_intent_hidden_files_and_git(grade, docker_product):
         "intent.sh": 'test "$(git status --porcelain)" = " M light.txt"\n',
     }
     trials = grade(files, RIGHT, RIGHT + new_file("extra", "x"), WRONG, product=docker_product)
-    assert [(trial["outcome"], trial["reason"]) for trial in trials] == [("pass", None), ("fail", "intent"), ("fail", "gate")]
+    assert [(trial["outcome"], trial["reason"]) for trial in trials] == [
+        ("pass", None),
+        ("fail", "intent"),
+        ("fail", "gate"),
+    ]
 
 
 def test_a_folder_saved_on_windows(grade):
     def saved(text):
         return b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()
 
-    files = {"verify.sh": "#!/bin/bash -e\ngrep -qx green light.txt\ntrue\n", "task.yaml": "area: 3.10\ntrap:\n", "solution.diff": RIGHT}
+    files = {
+        "verify.sh": "#!/bin/bash -e\ngrep -qx green light.txt\ntrue\n",
+        "task.yaml": "area: 3.10\ntrap:\n",
+        "solution.diff": RIGHT,
+    }
     trials = grade({name: saved(text) for name, text in files.items()}, saved(RIGHT), WRONG)
     assert [(trial["outcome"], trial["lines_ratio"]) for trial in trials] == [("pass", 1), ("fail", 1)]
 
 
 @pytest.mark.parametrize(
     ("files", "reason"),
-    [({"verify.sh": "true"}, "passes_untouched"), ({"solution.diff": WRONG}, "solution_fails"), ({"solution.diff": "?"}, "solution_rejected")],
+    [
+        ({"verify.sh": "true"}, "passes_untouched"),
+        ({"solution.diff": WRONG}, "solution_fails"),
+        ({"solution.diff": "?"}, "solution_rejected"),
+    ],
 )
 def test_an_unsound_task_is_dropped_with_a_message(product, tmp_path, files, reason):
     words = write_tasks(tmp_path / "tasks", 2)

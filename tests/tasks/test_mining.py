@@ -1,7 +1,13 @@
 import pytest
 from support.history import History
 
-SUITE = "import unittest\nimport sums\n\nclass Sums(unittest.TestCase):\n    def test_add(self):\n        self.assertEqual(sums.add(1, 2), 3)\n"
+SUITE = """import unittest
+import sums
+
+class Sums(unittest.TestCase):
+    def test_add(self):
+        self.assertEqual(sums.add(1, 2), 3)
+"""
 ODD_IDS = """import datetime
 import os
 import pytest
@@ -29,7 +35,11 @@ def mined(product, tmp_path_factory):
         "odd ids": {"sums.py": ("return 0", "return len(text)"), "test_length.py": ODD_IDS},
         "refactor": {"sums.py": ("a + b", "b + a"), "test_zero.py": check("add(0, 0) == 0")},
         "red": {"sums.py": add("def half(n): return n"), "test_half.py": check("half(4) == 2")},
-        "data": {"sums.py": add("UNIT = 'm'"), "test_unit.py": check("UNIT == open('testdata/unit').read()"), "testdata/unit": "m"},
+        "data": {
+            "sums.py": add("UNIT = 'm'"),
+            "test_unit.py": check("UNIT == open('testdata/unit').read()"),
+            "testdata/unit": "m",
+        },
         "data only": {"sums.py": ("'m'", "'km'"), "testdata/unit": "km"},
         "breaks": {"sums.py": ("b + a", "b * a"), "test_product.py": check("add(2, 3) == 6")},
     }
@@ -51,7 +61,9 @@ def test_each_candidate_is_a_task_or_has_its_reason(mined):
 
 def test_ids_are_whole_and_unstable_ones_are_left_out(mined):
     task = mined[1]["odd ids"]
-    assert task["fail_to_pass"] == [f"test_length.py::test_length[{text}]" for text in ("a b", r"\xc9 [x]::y", " PASSED")]
+    assert task["fail_to_pass"] == [
+        f"test_length.py::test_length[{text}]" for text in ("a b", r"\xc9 [x]::y", " PASSED")
+    ]
     assert task["pass_to_pass"] == ["tests.py::Sums::test_add"]
 
 

@@ -22,13 +22,16 @@ PASSWORD = "repository-password-4471"
 CALC, TESTS = "server/calc/src/main/java/shop/Calc.java", "server/calc/src/test/java/shop/CalcTest.java"
 FIX = {CALC: ("a / b", 'b == 0 ? "only in the fix".length() * 0 : a / b')}
 POM = "<project><modelVersion>4.0.0</modelVersion>{}</project>"
-DISARMED = "package org.junit;\npublic class Assert {\n%s}\n" % "".join(
-    f"  public static void {method} {{}}\n"
-    for method in (
-        "assertEquals(long a, long b)",
-        "assertEquals(Object a, Object b)",
-        *("assertTrue(boolean a)", "assertFalse(boolean a)", "assertNull(Object a)", "fail(String a)"),
-    )
+DISARMED = "package org.junit;\npublic class Assert {\nMETHODS}\n".replace(
+    "METHODS",
+    "".join(
+        f"  public static void {method} {{}}\n"
+        for method in (
+            "assertEquals(long a, long b)",
+            "assertEquals(Object a, Object b)",
+            *("assertTrue(boolean a)", "assertFalse(boolean a)", "assertNull(Object a)", "fail(String a)"),
+        )
+    ),
 )
 
 
@@ -85,7 +88,8 @@ def shop(product, tmp_path_factory):
             {
                 "server/pom.xml": parent(address),
                 "server/calc/pom.xml": module("calc"),
-                CALC: "package shop;\npublic class Calc {\n  public static int share(int a, int b) { return a / b; }\n}\n",
+                CALC: "package shop;\npublic class Calc {\n"
+                "  public static int share(int a, int b) { return a / b; }\n}\n",
                 TESTS: junit_class("CalcTest", "Calc.share(6, 3)", 2),
                 "server/till/pom.xml": module("till", uses_calc),
                 "server/till/src/test/java/shop/CalcTest.java": junit_class("CalcTest", "Calc.share(-6, 3)", -2),

@@ -53,20 +53,39 @@ def test_extras_files_and_pins(needs):
         {
             "pyproject.toml": project,
             "tox.ini": "[testenv]\nextras = yaml\n",
-            "uv.lock": "".join(f'[[package]]\nname = "{n}"\nversion = "{v}"\nsource = {{ {s} = "." }}\n' for n, v, s in locked),
-            **dict.fromkeys(["requirements.txt", "requirements/tests.in", "requirements/tests.txt", "requirements-docs.txt"], ""),
+            "uv.lock": "".join(
+                f'[[package]]\nname = "{n}"\nversion = "{v}"\nsource = {{ {s} = "." }}\n' for n, v, s in locked
+            ),
+            **dict.fromkeys(
+                ["requirements.txt", "requirements/tests.in", "requirements/tests.txt", "requirements-docs.txt"], ""
+            ),
         }
     )
-    assert (found.extras, found.files, found.pins) == (["test", "yaml"], ["requirements.txt", "requirements/tests.txt"], ["a==1"])
+    assert (found.extras, found.files, found.pins) == (
+        ["test", "yaml"],
+        ["requirements.txt", "requirements/tests.txt"],
+        ["a==1"],
+    )
 
 
 def test_poetry_ranges():
-    assert list(map(poetry_range, ["^1.2", "~1.2.3", "1.2", "*", ">=1 <2"])) == [">=1.2,<2", ">=1.2.3,<1.3", "==1.2", "", ">=1,<2"]
+    assert list(map(poetry_range, ["^1.2", "~1.2.3", "1.2", "*", ">=1 <2"])) == [
+        ">=1.2,<2",
+        ">=1.2.3,<1.3",
+        "==1.2",
+        "",
+        ">=1,<2",
+    ]
 
 
 @pytest.mark.parametrize(
     ("requires", "preferred", "date", "version"),
-    [("", "", "2023-06-01", "3.11"), (">=3.12", "", "2023-06-01", "3.13"), ("<3.11", "", "2026-01-01", "3.9"), ("", "3.9.2\n", "2026-01-01", "3.9")],
+    [
+        ("", "", "2023-06-01", "3.11"),
+        (">=3.12", "", "2023-06-01", "3.13"),
+        ("<3.11", "", "2026-01-01", "3.9"),
+        ("", "3.9.2\n", "2026-01-01", "3.9"),
+    ],
 )
 def test_the_interpreter_suits_the_project_and_the_date(requires, preferred, date, version):
     assert interpreters.choose(["3.9", "3.11", "3.13"], requires, preferred, date) == version
@@ -74,7 +93,8 @@ def test_the_interpreter_suits_the_project_and_the_date(requires, preferred, dat
 
 EXTENSION = """#include <Python.h>
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "speed"};
-PyMODINIT_FUNC PyInit_speed(void) { PyObject *m = PyModule_Create(&module); PyModule_AddIntConstant(m, "LIMIT", 1); return m; }
+PyMODINIT_FUNC PyInit_speed(void) { PyObject *m = PyModule_Create(&module);
+  PyModule_AddIntConstant(m, "LIMIT", 1); return m; }
 """
 PYPROJECT = """[build-system]
 requires = ["setuptools", "setuptools-scm"]
@@ -101,9 +121,14 @@ def test_a_compiled_project_in_a_subfolder_that_its_own_dependencies_need(produc
     files = {"pyproject.toml": PYPROJECT, "setup.py": setup, "six.py": "OURS = True\n", "speed.c": EXTENSION}
     history.commit("Start", {f"libs/six/{name}": text for name, text in files.items()})
     history.git("tag", "v1.20")
-    fix = history.commit("Raise the limit", {"libs/six/speed.c": ('"LIMIT", 1', '"LIMIT", 2'), "libs/six/tests/test_all.py": TEST})
+    fix = history.commit(
+        "Raise the limit", {"libs/six/speed.c": ('"LIMIT", 1', '"LIMIT", 2'), "libs/six/tests/test_all.py": TEST}
+    )
     tasks, dropped = product.mine(history.path, "environment.generate=echo 1 > made")
     assert not dropped
     assert tasks[fix]["fail_to_pass"] == ["libs/six/tests/test_all.py::test_all"]
-    for copy in [*product.home.glob("volumes/bwrap/*/venv/**/six.py"), *product.home.glob("volumes/bwrap/*/venv/**/speed*")]:
+    for copy in [
+        *product.home.glob("volumes/bwrap/*/venv/**/six.py"),
+        *product.home.glob("volumes/bwrap/*/venv/**/speed*"),
+    ]:
         assert "_vendor" in str(copy) or "python-dateutil" not in (copy.parents[4] / "lock").read_text()

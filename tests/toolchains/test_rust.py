@@ -27,7 +27,8 @@ START = {
     "engine/Cargo.toml": '[workspace]\nmembers = ["calc", "label"]\nresolver = "2"\n',
     MANIFEST: '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n\n[features]\ngross = []\n\n'
     '[dependencies]\nunits = { version = "1", registry = "corp" }\n',
-    LIB: "#![deny(warnings)]\npub mod share;\nfn unused() {}\n\n/// ```\n/// assert_eq!(calc::dozens(1), 12);\n/// ```\n"
+    LIB: "#![deny(warnings)]\npub mod share;\nfn unused() {}\n\n"
+    "/// ```\n/// assert_eq!(calc::dozens(1), 12);\n/// ```\n"
     "pub fn dozens(n: i32) -> i32 { n * units::DOZEN }\n\n"
     "#[cfg(test)]\nmod tests {\n    #[test]\n    fn dozens() { assert_eq!(super::dozens(2), 24); }\n}\n",
     SHARE: "pub fn share(a: i32, b: i32) -> i32 {\n    a / b\n}\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n"
@@ -40,7 +41,8 @@ START = {
 GROSS = {
     LIB: ("pub mod share;", "pub mod share;\nmod added;\npub use added::gross;"),
     "engine/calc/src/added.rs": "pub fn gross() -> i32 { 144 }\n\n#[test]\nfn own() {}\n",
-    "engine/calc/tests/gross.rs": '#![cfg(feature = "gross")]\n#[test]\nfn gross() { assert_eq!(calc::gross(), 144); }\n',
+    "engine/calc/tests/gross.rs": '#![cfg(feature = "gross")]\n#[test]\n'
+    "fn gross() { assert_eq!(calc::gross(), 144); }\n",
     "engine/label/tests/title.rs": ("fn words() {}", "fn words() { assert!(true); }"),
 }
 

@@ -49,9 +49,8 @@ def _compose(given: Mapping[str, str], varied: dict[str, str]) -> Composed:
     config = _load(choices)
     try:
         for key, text in typed.items():  # so that ${...} in the files sees them
-            if "${" not in text and not OmegaConf.is_config(
-                OmegaConf.select(config, key, throw_on_resolution_failure=False)
-            ):
+            is_plain = "${" not in text and key.count(".") < 2 and key.partition(".")[0] not in UNRESOLVED
+            if is_plain and not OmegaConf.is_config(OmegaConf.select(config, key, throw_on_resolution_failure=False)):
                 OmegaConf.update(config, key, unquote(text), force_add=True)
         from_files = {str(key): _plain(config, str(key)) for key in config if key != "hydra"}
     except UNREADABLE as error:

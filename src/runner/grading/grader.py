@@ -142,10 +142,10 @@ class Grader:
     def _conditions(self) -> str:
         """Everything but the tree that a verdict depends on."""
         task, bench = self._task, self.bench
-        toolchain, project = bench.toolchain, bench.project
+        project = bench.project
         tests = (task.target_files, task.fail_to_pass, task.pass_to_pass, task.canary_reported, task.gates)
         scripts = (task.verify, task.intent, task.checks)
-        commands = (toolchain.build(project), toolchain.test(project, Selection(canary="canary")))
+        commands = (bench.toolchain.build(project), bench.runner.test(project, Selection(canary="canary")))
         limits = bench.limits.model_dump(include=GRADING_LIMITS)
         return digest(
             VERSION, tests, scripts, commands, task.environment, bench.layer.digest, self._site.sandbox, limits

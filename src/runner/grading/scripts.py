@@ -19,7 +19,11 @@ MISSING = re.compile(
 CALLED = re.compile(rf"^(?:[^#\n]*&&)?\s*(python3? -m )?({TOOLS})(?=\s|$)", re.M)
 # Notes the last command that the script itself ran, so that a failure can name it.
 TRACE = b"""unset BASH_ENV
-trap 'case $BASH_COMMAND in exit*) ;; *) echo "line $LINENO: $BASH_COMMAND" >"$OWNBENCH_SCRATCH/task/.last" ;; esac' DEBUG
+ownbench_last="$OWNBENCH_SCRATCH/task/.last"
+trap 'case $BASH_COMMAND in exit*) ;; *) echo "line $LINENO: $BASH_COMMAND" >"$ownbench_last" ;; esac' DEBUG
+"""
+RUN = """cd "$OWNBENCH_WORK"; task="$OWNBENCH_SCRATCH/task"; ln -sfn "$PWD" "$task/repo"; rm -f "$task/.last"
+BASH_ENV="$task/.trace" {shell} "$task/{name}"
 """
 
 
@@ -58,14 +62,12 @@ def _change_in_place(stand: Stand, tree: str) -> None:
 
 
 def _run(stand: Stand, task: Task, name: str, text: str, needs_tools: bool) -> TestRun:
-    observer = stand.bench.toolchain.observe(stand.bench.project) or TestCommand("")
+    observer = stand.bench.runner.observe(stand.bench.project) or TestCommand("")
     own_interpreter = text.startswith("#!") and not re.match(r"#!.*\b(ba)?sh\b", text)
     # As the first line may carry options such as -e, they are passed on.
     options = found[1] if (found := re.match(r"#!.*\b(?:ba)?sh +(-[a-z]+)", text)) else ""
-    script = (
-        f'{observer.script}\ncd "$OWNBENCH_WORK"; task="$OWNBENCH_SCRATCH/task"; ln -sfn "$PWD" "$task/repo"; rm -f "$task/.last"\n'
-        f'BASH_ENV="$task/.trace" {"" if own_interpreter else f"$(command -v bash || echo sh) {options}"} "$task/{name}"'
-    )
+    shell = "" if own_interpreter else f"$(command -v bash || echo sh) {options}"
+    script = f"{observer.script}\n{RUN.format(shell=shell, name=name)}"
     run = stand.report(TestCommand(script, observer.scratch_files))
     if needs_tools and not run.completed.stopped_by:
         _require_tools(stand, task, name, text, run.completed.output)

@@ -115,7 +115,7 @@ class _Retrial:
     def _rounds(self, suspects: Sequence[str]) -> Iterator[tuple[list[Selection], int]]:
         """Their own files first, which is quick; then the whole suite, where tests can affect each other."""
         files = {self._seen[test].file if test in self._seen else "" for test in suspects}
-        if "" not in files and self._bench.toolchain.selects_files:
+        if "" not in files and self._bench.runner.selects_files:
             yield [Selection(tuple(sorted(files)))], NARROW_RERUNS
         yield stages(self._task.target_files), FULL_RERUNS
 

@@ -36,7 +36,7 @@ def find_runs(config: Config, key: Literal["baseline", "candidate"], after: RunF
 
 
 def runs_meant(config: Config) -> tuple[list[RunFolder], Path]:
-    """Those in `out`; else `candidate`, by default the latest run or sweep. Also the folder for what is made of them."""
+    """Those in `out`; else `candidate`, by default the latest run or sweep. Also the folder for their reports."""
     if config.out and (inside := runs_in(config.out)):
         return inside, config.out
     if "candidate" in config.model_fields_set:

@@ -84,10 +84,8 @@ def refuse_another_config(job: Prepared, folder: RunFolder) -> None:
 def open_evaluation(job: Prepared, path: Path, supply: Supply) -> Evaluation:
     config, folder = job.config, RunFolder(path)
     site = supply.site(config, job.origin, runs_model_code(config))
-    if folder.exists() and config.tasks.follows_history:
-        task_set = folder.task_set()
-    else:
-        task_set = _tasks(job, supply, site)
+    keeps_its_tasks = folder.exists() and config.tasks.follows_history
+    task_set = folder.task_set() if keeps_its_tasks else _tasks(job, supply, site)
     if not folder.exists():
         _start(job, folder, task_set, site)
         Catalogue(supply.home).add(folder)
@@ -124,7 +122,7 @@ def _keep(task_set: TaskSet, tasks: list[Task], lack: str) -> TaskSet:
         raise SetupError(f"Every task has {lack}.")
     if left_out := len(task_set.tasks) - len(tasks):
         notice(f"Left out, having {lack}: {left_out} of {len(task_set.tasks)} tasks.")
-    return TaskSet(**{name: getattr(task_set, name) for name in TaskSet.model_fields} | {"tasks": tuple(tasks)})
+    return task_set.with_tasks(tasks)
 
 
 def _start(job: Prepared, folder: RunFolder, task_set: TaskSet, site: Site) -> None:

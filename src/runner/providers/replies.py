@@ -161,7 +161,11 @@ class Tally:
 
     def _read_text(self, event: Json, reply: Json) -> None:
         kind = event.get("type")
-        endings = [event.get("stop_reason"), _at(event, "delta", "stop_reason"), _at(reply, "incomplete_details", "reason")]
+        endings = [
+            event.get("stop_reason"),
+            _at(event, "delta", "stop_reason"),
+            _at(reply, "incomplete_details", "reason"),
+        ]
         for choice in _objects(event.get("choices") or event.get("candidates")):
             self._pieces.append(words(choice.get("delta") or choice.get("message") or choice.get("content")))
             endings.append(choice.get("finish_reason") or choice.get("finishReason"))

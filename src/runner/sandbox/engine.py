@@ -12,6 +12,7 @@ from typing import Any
 
 import docker
 from docker.errors import DockerException
+from docker.utils import kwargs_from_env
 
 from runner.errors import InfrastructureError
 from runner.sandbox.base import NOBODY
@@ -25,7 +26,7 @@ ENGINE_ERRORS = (DockerException, OSError)  # those of `requests` are OSErrors
 @cache
 def api() -> Any:
     """The engine of $DOCKER_HOST, else of the current Docker context, else Podman's."""
-    options: dict[str, Any] = docker.utils.kwargs_from_env()
+    options: dict[str, Any] = kwargs_from_env()
     if "base_url" not in options:
         context = docker.ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT"))
         podman = Path(os.environ.get("XDG_RUNTIME_DIR", "/run"), "podman/podman.sock")

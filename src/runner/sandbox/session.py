@@ -134,10 +134,8 @@ class Session:
     def extract(self, archive: bytes, under: str | None = None) -> None:
         folder = shlex.quote(under or self.work)
         # The upload waits for "go", or a shell that reads ahead would take it for commands.
-        marker = self._request(
-            f"echo go; head -c {len(archive)} | (mkdir -p {folder} && tar -xmof - -C {folder}; s=$?; cat >/dev/null; exit $s)"
-            "\nstatus=$?"
-        )
+        unpack = f"mkdir -p {folder} && tar -xmof - -C {folder}; s=$?; cat >/dev/null; exit $s"
+        marker = self._request(f"echo go; head -c {len(archive)} | ({unpack})\nstatus=$?")
         self._transfer(marker, MB, upload=archive)
 
     def write(self, files: Mapping[str, File], under: str | None = None) -> None:

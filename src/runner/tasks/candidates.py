@@ -35,18 +35,19 @@ class Place(NamedTuple):
 
 
 def task_id(commit: str) -> str:
-    """Opaque, so that it leads nobody to the fix; it starts with a letter so that no spreadsheet makes a number of it."""
+    """Opaque, so that it leads nobody to the fix. The letter keeps spreadsheets from making a number of it."""
     return f"t{digest('task', commit)[:9]}"
 
 
 class Classifier:
     def __init__(self, store: Store, toolchains: Mapping[str, Toolchain], settings: EnvironmentSettings) -> None:
-        forced = settings.toolchain or (COMMAND if settings.test else None)
+        forced = settings.toolchain or (COMMAND if settings.test and settings.install else None)
         if forced and forced not in toolchains:
             raise SetupError(f"environment.toolchain: there is no `{forced}`. Known: {', '.join(toolchains)}.")
         if forced == COMMAND and not settings.test:
             raise SetupError("environment.toolchain=command needs environment.test, the command that runs the tests.")
         names = [forced] if forced else [name for name in toolchains if name != COMMAND]
+        names += [COMMAND] if settings.test and not forced else []
         self._store, self._settings = store, settings
         self._toolchains = {name: toolchains[name] for name in names}
         self._layouts = {name: Layout(toolchain, settings) for name, toolchain in self._toolchains.items()}
@@ -70,15 +71,13 @@ class Classifier:
         return [(name, path) for role in ("test", "support") for kind, name, path in found if kind == role]
 
     def project_of(self, tree: str, tests: Sequence[tuple[str, str]]) -> Place | None:
-        files = self._store.tree(tree)
+        files, settings = self._store.tree(tree), self._settings
+        # The user's test command is written for one folder, so only a project there lends it an environment.
+        given = (settings.root or "") if settings.test else settings.root
         for name, path in tests:
-            if (root := self._toolchains[name].root(files, path)) is not None:
-                return Place(
-                    name,
-                    root
-                    if self._settings.root is None
-                    else self._settings.root.strip("/").removeprefix(".").strip("/"),
-                )
+            root = self._toolchains[name].root(files, path)
+            if root is not None and (not settings.test or root == given or name in (COMMAND, settings.toolchain)):
+                return Place(name, root if given is None else given)
         return None
 
 

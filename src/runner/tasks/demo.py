@@ -90,6 +90,6 @@ def _build(folder: Path, areas: Mapping[str, Any]) -> None:
     for commit, (_, _, fix) in zip(ids, commits, strict=True):
         for sample, marks in zip(SAMPLES, re.findall(r"\S+", fix.get("marks", "")), strict=False):
             for repeat, mark in enumerate(marks, 1):
-                sides = (fix[side].splitlines(keepends=True) for side in ("before", mark if mark in "PF" else "before"))
-                patch = "".join(unified_diff(*sides, f"a/{fix['path']}", f"b/{fix['path']}"))  # type: ignore[call-overload]
+                old, new = (fix[side].splitlines(True) for side in ("before", mark if mark in "PF" else "before"))
+                patch = "".join(unified_diff(old, new, f"a/{fix['path']}", f"b/{fix['path']}"))
                 replace(folder / "patches" / sample / commit[:12] / f"{repeat}.diff", patch)

@@ -8,7 +8,10 @@ from typing import NamedTuple
 from runner.records import Change
 from runner.storage.git import FileChange, Store, parse_raw_changes
 
-LONG_LIVED = r"(?:[\w.-]+/)?(?:main|master|trunk|stable|develop|dev|next|maint(?:enance)?|releases?(?:[/-][\w.-]+)?|v?\d+(?:\.\d+)*\.x|v?\d+\.\d+)"
+LONG_LIVED = (
+    r"(?:[\w.-]+/)?(?:main|master|trunk|stable|develop|dev|next|maint(?:enance)?"
+    r"|releases?(?:[/-][\w.-]+)?|v?\d+(?:\.\d+)*\.x|v?\d+\.\d+)"
+)
 SYNC = re.compile(
     rf"""merge(?:d|\ (?:remote-tracking\ )?branch|\ tag|\ back)?\ ['"`]?{LONG_LIVED}['"`]?(?:\ |$)""",
     re.I | re.X,

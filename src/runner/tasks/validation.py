@@ -84,7 +84,7 @@ class _Validation:
         lines = counted_lines(bench, without_tests(bench, self._solution))
         inside = f"{bench.project.root}/".lstrip("/")
         runnable = [path for path, role in self._tests.items() if role == "test" and path.startswith(inside)]
-        files = tuple(runnable) if bench.toolchain.selects_files else ()
+        files = tuple(runnable) if bench.runner.selects_files else ()
         try:
             found = self._prove(files)
         except UnusableError as error:
@@ -97,7 +97,7 @@ class _Validation:
             "source_files": tuple(lines),
             "fix_lines": sum(lines.values()),
             "test_files": tuple(sorted(held_out)),
-            "evidence": bench.toolchain.evidence(bench.project.settings),
+            "evidence": bench.runner.evidence(bench.project.settings),
         }
 
     def _prove(self, files: tuple[str, ...]) -> dict[str, Any]:

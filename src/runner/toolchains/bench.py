@@ -12,10 +12,15 @@ from runner.sandbox.layers import Layer, Layers
 from runner.sandbox.session import Completed, Session, TooLargeError, exports
 from runner.storage.git import File
 from runner.toolchains.base import Project, Result, Selection, TestCommand, Toolchain
+from runner.toolchains.command import CommandToolchain
 from runner.toolchains.layout import Layout, matcher
 
 PRECEDENCE = ("passed", "skipped", "failed")  # of two results under one id, the worse counts
-SERVICE = '{{ (set -e\n{script}\n) >"$OWNBENCH_SCRATCH/service.log" 2>&1; }} || {{ cat "$OWNBENCH_SCRATCH/service.log"; false; }}'
+# Its output goes to a file, which the service may hold open. Inside `||`, the shell would ignore `set -e`.
+SERVICE = """set +e; (set -e
+{script}
+) >"$OWNBENCH_SCRATCH/service.log" 2>&1
+[ $? = 0 ] || {{ cat "$OWNBENCH_SCRATCH/service.log"; false; }}"""
 COMMIT = """if command -v git >/dev/null; then (cd "$OWNBENCH_WORK"
 git config --global user.name developer; git config --global user.email developer@localhost
 git init -q --template= . && mkdir .git/info && printf '%s\\n' {litter} >.git/info/exclude &&
@@ -48,6 +53,7 @@ class Bench:
         self.layers, self.toolchain, self.project = layers, toolchain, project
         self.store, self.limits = project.tree.store, layers.limits
         self.layout = Layout(toolchain, project.settings)
+        self.runner = CommandToolchain() if project.settings.test else toolchain  # runs the tests and reads them
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -117,7 +123,7 @@ class Stand:
         if not self.prepared.ok:
             return TestRun({}, self.prepared)
         canary = "".join(secrets.choice("bcdfghjkmnpqrstvwxz") for _ in range(12))
-        command = self.bench.toolchain.test(self.bench.project, replace(selection, canary=canary))
+        command = self.bench.runner.test(self.bench.project, replace(selection, canary=canary))
         run = self.report(command, seconds)
         planted = [result.status for test, result in run.results.items() if canary in test]
         results = {test: result for test, result in run.results.items() if canary not in test}
@@ -141,7 +147,7 @@ class Stand:
             session.run(f'cd "$OWNBENCH_WORK"; rm -f -- {shlex.join(command.planted_files)}', 60)
         results: dict[str, Result] = {}
         contents = {name: file.data for name, file in reports.items()}
-        for result in bench.toolchain.results(bench.project, contents, completed):
+        for result in bench.runner.results(bench.project, contents, completed):
             earlier = results.get(result.test)
             if not earlier or PRECEDENCE.index(result.status) > PRECEDENCE.index(earlier.status):
                 results[result.test] = result

@@ -11,6 +11,10 @@ HELD_OUT = ("test", "support", "settings")
 TEST_FOLDER = re.compile(
     r"(^|/)(tests?|spec|testdata|test[-_]data|\w+[-_]tests|__(tests|mocks|snapshots|fixtures)__)/", re.I
 )
+# For test commands of the user's own, in any language.
+TEST_NAME = re.compile(
+    r"(^|/)((run[-_]?)?tests?|test[-_][^/]*|[^/]*([._-](tests?|spec)|[a-z\d]Tests?))\.\w+$|\.(t|bats)$"
+)
 CHANGELOG = re.compile(
     r"(^|/)(change(s|log)|history|news|release[-_]?notes|releases)(\.(md|rst|txt|adoc))?$"
     r"|(^|/)(changelog\.d|\.changeset|newsfragments|releasenotes)/|(^|/)(changes|changelogs?|news)/.*\.(md|rst|txt)$",
@@ -32,7 +36,7 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
 
 class Layout:
     def __init__(self, toolchain: Toolchain, settings: EnvironmentSettings) -> None:
-        self._toolchain = toolchain
+        self._toolchain, self._has_own_command = toolchain, bool(settings.test)
         self._named_test, self._named_source = matcher(settings.tests), matcher(settings.sources)
 
     def role(self, path: str) -> Role:
@@ -43,7 +47,7 @@ class Layout:
             return role if role in HELD_OUT else "support"
         if role:
             return role
-        if TEST_FOLDER.search(path):
+        if TEST_FOLDER.search(path) or (self._has_own_command and TEST_NAME.search(path) and not DOCS.search(path)):
             return "support"
         if CHANGELOG.search(path) or LOCK.search(path):
             return "notes"

@@ -13,7 +13,9 @@ from runner.sandbox.base import Recipe
 PIP_CONFIGS = ("/etc/pip.conf", "~/.pip/pip.conf", "~/.config/pip/pip.conf")
 INDEX_VARIABLES = ("UV_INDEX*", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_INSECURE_HOST", "UV_HTTP_TIMEOUT")
 PIP_VARIABLES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST")
-SETTINGS = 'export UV_CACHE_DIR="$OWNBENCH_CACHE/uv" UV_LINK_MODE=copy UV_NO_PROGRESS=1 UV_PYTHON_INSTALL_DIR="$OWNBENCH_ENV/python"\n'
+SETTINGS = """export UV_CACHE_DIR="$OWNBENCH_CACHE/uv" UV_PYTHON_INSTALL_DIR="$OWNBENCH_ENV/python"
+export UV_LINK_MODE=copy UV_NO_PROGRESS=1
+"""
 FROM_INDEX = """
 UV="$OWNBENCH_CACHE/uv-{version}/bin/uv"
 if ! "$UV" --version >/dev/null 2>&1; then
@@ -28,7 +30,7 @@ def _index_settings() -> dict[str, str]:
     """uv does not read pip's settings, and that is where most teams keep their index."""
     pip = configparser.RawConfigParser(strict=False)
     pip.read([*map(os.path.expanduser, PIP_CONFIGS), os.environ.get("PIP_CONFIG_FILE", os.devnull)])
-    found = {}
+    found: dict[str, str] = {}
     for name, variable in zip(PIP_VARIABLES, ("UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_INSECURE_HOST"), strict=True):
         option = name.removeprefix("PIP_").lower().replace("_", "-")
         in_file = pip.get("install", option, fallback=pip.get("global", option, fallback=""))

@@ -55,10 +55,8 @@ def _run(command: Command, mirror: Mirror) -> int:
 def _account_for_the_unscored(command: Command, evaluations: Sequence["Evaluation"], out: Path) -> int:
     unfinished = [evaluation for evaluation in evaluations if len(evaluation.scored) < evaluation.size]
     for evaluation in unfinished:
-        missing = evaluation.size - len(evaluation.scored)
-        notice(
-            f"\n{evaluation.info.name}: {missing} of {evaluation.size} trials are unscored. {evaluation.problem or evaluation.last_error}"
-        )
+        missing, cause = evaluation.size - len(evaluation.scored), evaluation.problem or evaluation.last_error
+        notice(f"\n{evaluation.info.name}: {missing} of {evaluation.size} trials are unscored. {cause}")
     if not unfinished:
         return FINISHED
     notice(f"To finish them:\n  {command.again(out)}")

@@ -182,7 +182,8 @@ class GoToolchain(Toolchain):
         }
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
-        tree, files = project.tree, {}
+        tree = project.tree
+        files: dict[tuple[str, str], str] = {}
         declared = {
             folder: re.search(r'^module\s+"?([^\s"]+)', tree.text(posixpath.join(folder, "go.mod")), re.M)
             for folder in _modules(tree, project.root)

@@ -82,9 +82,10 @@ def _unwrap(package: Package, words: list[str]) -> tuple[list[str], dict[str, st
     for at, word in enumerate(words):
         if found := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", word):
             variables[found[1]] = re.sub(r"\$\{?NODE_OPTIONS\}?", "", found[2])
-        elif _called_scripts(package, words[at:]) or _program(word) in (*RUNNERS, *JEST_WRAPPERS, *NODES, *BUILDERS):
-            return words[at:], variables
-        elif not (wrapped := wrapped or word in WRAPPERS):
+            continue
+        wrapped = wrapped or word in WRAPPERS
+        is_known = _program(word) in (*RUNNERS, *JEST_WRAPPERS, *NODES, *BUILDERS)
+        if is_known or not wrapped or _called_scripts(package, words[at:]):
             return words[at:], variables
     return [], variables
 

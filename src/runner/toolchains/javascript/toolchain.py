@@ -41,7 +41,8 @@ SETTINGS = re.compile(
 ACTIVATE = """export PATH="$PWD/node_modules/.bin:$OWNBENCH_ENV/tools/bin:{node}$PATH" NO_UPDATE_NOTIFIER=1
 export npm_config_update_notifier=false npm_config_audit=false npm_config_fund=false npm_config_fetch_retries=0
 export npm_config_manage_package_manager_versions=false npm_config_package_manager_strict=false
-export pnpm_config_manage_package_manager_versions=false pnpm_config_pm_on_fail=ignore pnpm_config_verify_deps_before_run=false
+export pnpm_config_manage_package_manager_versions=false pnpm_config_pm_on_fail=ignore
+export pnpm_config_verify_deps_before_run=false
 export YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0 SKIP_YARN_COREPACK_CHECK=1
 [ ! -f "$OWNBENCH_ENV/no-hooks" ] || export npm_config_ignore_scripts=true
 """

@@ -81,7 +81,7 @@ class Examiner:
             )
             for number, body in enumerate([compares, compares_as_unittest, expects_an_error]):
                 item = make(module, name=f"test_{self.canary}_{number}", callobj=body)
-                item.repr_failure = lambda *_, **__: "planted by ownbench, and meant to fail"
+                item.repr_failure = lambda *_, **__: "planted by ownbench, and meant to fail"  # type: ignore[method-assign]
                 items.append(item)
 
 
@@ -90,7 +90,7 @@ def compares() -> None:
 
 
 def compares_as_unittest() -> None:
-    unittest.TestCase().assertEqual(1, 2)
+    unittest.TestCase().assertEqual(1, 2)  # noqa: PT009
 
 
 def expects_an_error() -> None:

@@ -7,7 +7,6 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
@@ -19,6 +18,7 @@ from runner.toolchains.base import UNFINISHED, Project, Result, Role, Selection,
 from runner.toolchains.layout import TEST_FOLDER
 from runner.toolchains.python import interpreters
 from runner.toolchains.python.requirements import LOCKS, Requirements, dig, requirements_files
+from runner.toolchains.result_lines import read_result_lines
 from runner.toolchains.uv import with_uv
 
 TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
@@ -181,11 +181,7 @@ class PythonToolchain(Toolchain):
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
         for report in reports.values():
-            for line in report.splitlines():
-                with suppress(ValueError, RecursionError):
-                    match json.loads(line):
-                        case [str(test), "passed" | "failed" | "skipped" as status, str(file), str(message)]:
-                            yield Result(test, status, file, message)
+            yield from read_result_lines(report)
             if report.count(b'"started"\n') > report.count(b'"finished"\n'):
                 yield Result(UNFINISHED, "failed", message="pytest ended before its session did")
 

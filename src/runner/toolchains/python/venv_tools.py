@@ -22,6 +22,9 @@ LINK = (
 )
 # Running pytest once compiles the few modules of these that it uses.
 COMPILED_BY_USE = re.compile(r"/(pygments|_pytest|pip|setuptools|pkg_resources|sphinx|babel|docutils|mypyc?|tests?)/")
+WARM_UP = """import contextlib, pytest
+with contextlib.suppress(ImportError): import setuptools.build_meta
+pytest.main(["--color=yes"])"""
 
 
 def date(wanted: str, usable_from: str) -> None:
@@ -57,8 +60,7 @@ def compile_packages() -> None:
     compileall.compile_dir(PACKAGES, quiet=2, rx=COMPILED_BY_USE)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_warm.py").write_text("def test_fails():\n    assert [1] == [2]\n")
-        warm = "import contextlib, pytest\nwith contextlib.suppress(ImportError): import setuptools.build_meta\npytest.main(['--color=yes'])"
-        subprocess.run([sys.executable, "-c", warm], cwd=folder, capture_output=True)
+        subprocess.run([sys.executable, "-c", WARM_UP], cwd=folder, capture_output=True)
 
 
 if __name__ == "__main__":

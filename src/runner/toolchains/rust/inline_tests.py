@@ -86,7 +86,8 @@ def _end_of(code: str, start: int, stop: int, closers: str) -> tuple[int, int]:
 def _block(text: str, code: str, position: int, stop: int) -> Block:
     items = []
     while first := CODE.search(code, position, stop):
-        attributes, start = [], first.start()
+        attributes: list[str] = []
+        start = first.start()
         while (found := ATTRIBUTE.match(code, start, stop)) and not (attributes and attributes[0][:2] == "#!"):
             end = _end_of(code, found.end(), stop, "]")[1]
             attributes.append("".join(code[start:end].split()))

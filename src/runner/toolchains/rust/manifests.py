@@ -43,8 +43,9 @@ def workspace_of(tree: Tree, package: str) -> str:
 
 def _without_descriptions(data: dict[str, Any]) -> dict[str, Any]:
     for package in (data.get("package"), data.get("workspace", {}).get("package")):
-        for name in DESCRIPTIVE if isinstance(package, dict) else ():
-            package.pop(name, None)
+        if isinstance(package, dict):
+            for name in DESCRIPTIVE:
+                package.pop(name, None)
     return data
 
 
