@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from support.needs import need
@@ -11,6 +12,8 @@ from runner.sandbox.local import LocalSandbox
 from runner.storage.home import Home
 
 IMAGE = os.environ.get("OWNBENCH_TEST_IMAGE", "local/base:debian")
+# A shell that starts the tests in the background has them, and all that they start, ignore Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def working(name):

@@ -126,8 +126,7 @@ class TaskSet(Stored):
 
     def with_tasks(self, tasks: Iterable[Task]) -> "TaskSet":
         """Built anew, as a copy would keep the digest."""
-        fields: dict[str, Any] = {name: getattr(self, name) for name in TaskSet.model_fields}
-        return TaskSet(**fields | {"tasks": tuple(tasks)})
+        return TaskSet.model_validate(dict(self) | {"tasks": tasks})
 
 
 class Usage(Record):

@@ -33,7 +33,9 @@ def test_a_run_loses_and_doubles_no_trial_when_a_node_dies(seen, folder):
     assert seen["status"] == 0, seen["output"]
     journal = list(RunFolder(folder / "driver" / "out").journal)
     assert sorted((*entry.key, entry.outcome) for entry in journal if isinstance(entry, Trial)) == [
-        (f"task-{number}", repeat, "pass" if number % 2 else "fail") for number in range(1, 5) for repeat in range(1, 5)
+        (f"light-{number}", repeat, "pass" if number % 2 else "fail")
+        for number in range(1, 5)
+        for repeat in range(1, 5)
     ]
     paid = [entry.key for entry in journal if isinstance(entry, Call) and not entry.estimated]
     assert len(paid) == len(set(paid)) == 16
@@ -90,7 +92,7 @@ def refusal(**keys):
 
 def test_a_missing_ray_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert "ownbench[ray]" in refusal()
+    assert ".[ray]" in refusal()
 
 
 def test_bad_settings_are_refused_before_ray_is_loaded():

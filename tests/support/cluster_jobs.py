@@ -93,7 +93,7 @@ def interrupted():
 
 def evaluation(driver, second):
     """The product's own command. Odd tasks get the right patch, and the second node dies during the third round."""
-    from support.answers import RIGHT, write_tasks
+    from support.folders import RIGHT, write_tasks
     from support.provider import KEY_VARIABLE, Provider
     from support.provider_formats import Turn
 
@@ -102,8 +102,8 @@ def evaluation(driver, second):
     def reply(request):
         if (arrival := next(arrivals)) == 10:
             second.kill()
-        number = int(re.search(r"answer number (\d)", json.dumps(request))[1])
-        return Turn(f"```diff\n{RIGHT if number % 2 else RIGHT.replace('right', f'wrong {arrival}')}```")
+        number = int(re.search(r"number.txt\D+(\d)", json.dumps(request))[1])
+        return Turn(f"```diff\n{RIGHT if number % 2 else RIGHT.replace('green', f'amber {arrival}')}```")
 
     provider.script, provider.delay = reply, 0.3
     model = provider.model()

@@ -4,6 +4,7 @@ from support.history import write_files
 
 RIGHT = "--- a/light.txt\n+++ b/light.txt\n@@ -1 +1 @@\n-red\n+green\n"
 WRONG = RIGHT.replace("+green", "+amber")
+SOLVED = {"solution.diff": RIGHT}
 TASK = {"prompt.md": "Turn the light green.\n", "repo/light.txt": "red\n", "verify.sh": "grep -qx green light.txt\n"}
 
 

@@ -19,6 +19,7 @@ from runner.settings import Limits
 KEY = "scripted-key-that-stays-on-the-host"
 KEY_VARIABLE = "SCRIPTED_KEY"
 PRICE = Price(input=3, cache_read=0.3, cache_write=3.75, output=15)
+PRICE_WORD = "model.price={input:3,cache_read:0.3,cache_write:3.75,output:15}"
 PROVIDERS = {"chat": "openai", "responses": "openai", "messages": "anthropic", "gemini": "gemini"}
 APIS = list(PROVIDERS)
 ROUTES = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
@@ -54,6 +55,11 @@ class Provider(ThreadingHTTPServer):
         url = f"http://127.0.0.1:{self.server_port}{'/v1' if PROVIDERS[api] == 'openai' else ''}"
         usual = {"base_url": url, "api_key_env": KEY_VARIABLE, "price": PRICE, "api": api}
         return ModelSettings(id=f"{PROVIDERS[api]}/{name}", **usual | settings)
+
+    def words(self, name="scripted"):
+        """The command line that chooses a priced model here."""
+        keys = self.model().model_dump(include={"base_url", "api_key_env"})
+        return [f"model=openai/{name}", *(f"model.{key}={value}" for key, value in keys.items()), PRICE_WORD]
 
     def count(self, api, request):
         with self.lock:

@@ -17,6 +17,13 @@ import sums
 def test_length(text):
     assert sums.length(text) == len(text)
 """
+GENERATED = """import pytest
+import sums
+
+@pytest.mark.parametrize("name", ["z", *getattr(sums, "NAMES", [])])
+def test_name(name):
+    assert name.islower()
+"""
 
 
 def check(call):
@@ -41,6 +48,7 @@ def mined(product, tmp_path_factory):
             "testdata/unit": "m",
         },
         "data only": {"sums.py": ("'m'", "'km'"), "testdata/unit": "km"},
+        "generated": {"sums.py": add("NAMES = ['a']"), "test_names.py": GENERATED},
         "breaks": {"sums.py": ("b + a", "b * a"), "test_product.py": check("add(2, 3) == 6")},
     }
     ids = {name: history.commit(f"Change sums: {name}", edits) for name, edits in commits.items()}
@@ -55,6 +63,7 @@ def test_each_candidate_is_a_task_or_has_its_reason(mined):
         "red": "fails_with_fix",
         "data": None,
         "data only": None,
+        "generated": "passes_before",
         "breaks": "breaks_tests",
     }
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.answers import write_tasks
 from support.browser import chromium
+from support.folders import SOLVED, write_tasks
 from support.product import Product
 from support.tracking import assert_mirrored, connect
 
@@ -17,6 +17,7 @@ from runner.storage.runs import RunFolder, runs_in
 from runner.tracking.settings import TrackingSettings
 
 CHECKOUT = Path(__file__).parents[2]
+PROMPT = "Turn the light green.\n\n![seen](http://127.0.0.1/picture.png)\n"
 
 
 @pytest.fixture
@@ -25,7 +26,9 @@ def product(tmp_path):
 
 
 def test_a_sweep_is_read_in_the_browser_from_the_trend_to_a_diff(product, tmp_path):
-    sweep = product("-m", "model=noop,reference", "repeats=2", *write_tasks(tmp_path / "tasks", 3))
+    sweep = product(
+        "-m", "model=noop,reference", "repeats=2", *write_tasks(tmp_path / "tasks", 3, {"prompt.md": PROMPT, **SOLVED})
+    )
     assert sweep.status == 0, sweep.output
     for folder in runs_in(sweep.out):
         assert_mirrored(connect(TrackingSettings(), Home(product.home)), folder)
@@ -59,9 +62,9 @@ def read_the_pages(page, link, origin):
     for line in ("pass_rate", "pass_rate_low", "pass_rate_high", "apply_rate", "no_patch_rate"):
         page.get_by_text(line, exact=True).first.wait_for()
     page.get_by_role("link", name="reference").click()
-    page.get_by_text("(task-2 #1)").first.click()
+    page.get_by_text("(light-2 #1)").first.click()
     trace = page.get_by_role("dialog")
-    trace.get_by_text("+right").wait_for()
+    trace.get_by_text("+green").wait_for()
     assert "![seen](http://127.0.0.1/picture.png)" in trace.inner_text()
 
     assert elsewhere == []
@@ -72,7 +75,13 @@ def test_mlflow_run_fills_the_run_that_it_made(tmp_path):
     uri, out = f"sqlite:///{tmp_path}/theirs.db", tmp_path / "out"
     store = connect(TrackingSettings(uri=uri), Home(tmp_path / "home"))
     experiment = store.client.create_experiment("nightly", (tmp_path / "files").as_uri())
-    keys = [*write_tasks(tmp_path / "tasks", 2), "repeats=01", "sandbox=local", f"home={tmp_path}/home", f"out={out}"]
+    keys = [
+        *write_tasks(tmp_path / "tasks", 2, SOLVED),
+        "repeats=01",
+        "sandbox=local",
+        f"home={tmp_path}/home",
+        f"out={out}",
+    ]
     done = subprocess.run(
         [sys.executable, "-m", "mlflow", "run", CHECKOUT, "--env-manager=local", "--experiment-name=nightly"]
         + [f"-P{key}" for key in keys],

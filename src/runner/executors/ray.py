@@ -25,7 +25,7 @@ class RayExecutor(Settings):
     @contextmanager
     def start(self, workers: Workers) -> Iterator[Pool]:
         if not importlib.util.find_spec("ray"):
-            raise SetupError("`executor=ray` needs Ray. Install the extra: pip install 'ownbench[ray]'.")
+            raise SetupError("`executor=ray` needs Ray. In ownbench's checkout, run: pip install '.[ray]'.")
         if unset := [name for name in self.forward_env if name not in os.environ]:
             raise SetupError(f"executor.forward_env names {', '.join(unset)}, which is not set here.")
         if self.address != "auto":

@@ -27,12 +27,23 @@ BASH_ENV="$task/.trace" {shell} "$task/{name}"
 """
 
 
+def scripts_of(task: Task) -> dict[str, str]:
+    return {name: text for name, text in ((VERIFY, task.verify), (INTENT, task.intent)) if text is not None}
+
+
+def script_command(name: str, text: str) -> str:
+    own_interpreter = text.startswith("#!") and not re.match(r"#!.*\b(ba)?sh\b", text)
+    # As the first line may carry options such as -e, they are passed on.
+    options = found[1] if (found := re.match(r"#!.*\b(?:ba)?sh +(-[a-z]+)", text)) else ""
+    return RUN.format(shell="" if own_interpreter else f"$(command -v bash || echo sh) {options}", name=name)
+
+
 def check_scripts(bench: Bench, task: Task, tree: str, needs_tools: bool) -> tuple[Verdict, TestRun]:
     """The verdict, and the results of the tests that verify.sh ran, where the toolchain can see them.
 
     With `needs_tools`, a program that the scripts cannot find is a fault of the set-up and not of the tree.
     """
-    scripts = {name: text for name, text in ((VERIFY, task.verify), (INTENT, task.intent)) if text is not None}
+    scripts = scripts_of(task)
     uses_git = any(re.search(r"\bgit\s", text) for text in scripts.values())
     with bench.open(task.snapshot if uses_git else tree) as stand:
         if uses_git:
@@ -63,12 +74,7 @@ def _change_in_place(stand: Stand, tree: str) -> None:
 
 def _run(stand: Stand, task: Task, name: str, text: str, needs_tools: bool) -> TestRun:
     observer = stand.bench.runner.observe(stand.bench.project) or TestCommand("")
-    own_interpreter = text.startswith("#!") and not re.match(r"#!.*\b(ba)?sh\b", text)
-    # As the first line may carry options such as -e, they are passed on.
-    options = found[1] if (found := re.match(r"#!.*\b(?:ba)?sh +(-[a-z]+)", text)) else ""
-    shell = "" if own_interpreter else f"$(command -v bash || echo sh) {options}"
-    script = f"{observer.script}\n{RUN.format(shell=shell, name=name)}"
-    run = stand.report(TestCommand(script, observer.scratch_files))
+    run = stand.report(TestCommand(f"{observer.script}\n{script_command(name, text)}", observer.scratch_files))
     if needs_tools and not run.completed.stopped_by:
         _require_tools(stand, task, name, text, run.completed.output)
     return run

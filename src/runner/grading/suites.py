@@ -1,6 +1,6 @@
 """Grades a tree by a mined task's tests: the target tests first, then the rest of the suite."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from runner.errors import SetupError
 from runner.grading.verdicts import failure
@@ -69,7 +69,7 @@ def _results(runs: Sequence[TestRun]) -> dict[str, Result]:
     return {test: result for run in runs for test, result in run.results.items()}
 
 
-def _clean_files(results: dict[str, Result]) -> set[str]:
+def clean_files(results: Mapping[str, Result]) -> set[str]:
     passing, failing = ({r.file for r in results.values() if r.status == status} for status in ("passed", "failed"))
     return passing - failing - {""}
 
@@ -131,7 +131,7 @@ class _Retrial:
         before = _results(self._run(bench.layout.with_tests_of(bench.store, self._task.snapshot, solution), selections))
         absent = {test for test in suspects if test not in self._seen and test not in before}
         after = _results(self._run(solution, selections)) if absent else {}
-        clean = _clean_files(self._seen) & _clean_files(before)
+        clean = clean_files(self._seen) & clean_files(before)
         return [test for test in suspects if not (test in absent and test in after and after[test].file in clean)]
 
     def _run(self, tree: str, selections: Sequence[Selection]) -> list[TestRun]:

@@ -11,6 +11,7 @@ from runner.providers.settings import ModelSettings, PricingSettings
 from runner.reporting.settings import ReviewSettings
 from runner.settings import EnvironmentSettings, Limits, Settings, setting
 from runner.tasks.curation_settings import SelectSettings
+from runner.tasks.exports.settings import ExportSettings
 from runner.tracking.settings import TrackingSettings
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ PLUGINS = ("tasks", "harness", "sandbox", "executor")
 # What may differ when a run is resumed: none of it changes what a trial means.
 FREE_ON_RESUME = {
     **dict.fromkeys(("workers", "executor", "tracking", "decision", "review", "out", "baseline", "candidate"), True),
-    **dict.fromkeys(("reuse_verdicts", "then_compare", "home"), True),
+    **dict.fromkeys(("reuse_verdicts", "then_compare", "home", "export"), True),
     "limits": {"run_usd", "run_tokens", "build_seconds"},
     "model": {"api_key_env", "retries"},
     "pricing": {"reviewer_hourly_usd"},
@@ -69,6 +70,7 @@ class Config(Settings, arbitrary_types_allowed=True):
     pricing: PricingSettings = setting(PricingSettings.model_construct(), "Prices of calls and of review.")
     decision: DecisionSettings = setting(DecisionSettings.model_construct(), "Thresholds and assumptions of the map.")
     review: ReviewSettings = setting(ReviewSettings.model_construct(), "The review page, and reviews made elsewhere.")
+    export: ExportSettings = setting(ExportSettings.model_construct(), "What `export` writes.")
     tracking: TrackingSettings = setting(TrackingSettings.model_construct(), "Where runs are mirrored.")
 
     def open_home(self) -> "Home":

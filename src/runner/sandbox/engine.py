@@ -26,7 +26,7 @@ ENGINE_ERRORS = (DockerException, OSError)  # those of `requests` are OSErrors
 @cache
 def api() -> Any:
     """The engine of $DOCKER_HOST, else of the current Docker context, else Podman's."""
-    options: dict[str, Any] = kwargs_from_env()
+    options: dict[str, Any] = dict(kwargs_from_env())
     if "base_url" not in options:
         context = docker.ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT"))
         podman = Path(os.environ.get("XDG_RUNTIME_DIR", "/run"), "podman/podman.sock")

@@ -60,6 +60,16 @@ def exports(variables: Mapping[str, str]) -> str:
     return "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in variables.items())
 
 
+def tar_of(files: Mapping[str, File]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for path, file in files.items():
+            member = tarfile.TarInfo(path)
+            member.size, member.mode = len(file.data), 0o755 if file.mode == EXECUTABLE else 0o644
+            archive.addfile(member, io.BytesIO(file.data))
+    return buffer.getvalue()
+
+
 class Excerpt:
     """The start and the end of some output."""
 
@@ -139,13 +149,7 @@ class Session:
         self._transfer(marker, MB, upload=archive)
 
     def write(self, files: Mapping[str, File], under: str | None = None) -> None:
-        buffer = io.BytesIO()
-        with tarfile.open(fileobj=buffer, mode="w") as archive:
-            for path, file in files.items():
-                member = tarfile.TarInfo(path)
-                member.size, member.mode = len(file.data), 0o755 if file.mode == EXECUTABLE else 0o644
-                archive.addfile(member, io.BytesIO(file.data))
-        self.extract(buffer.getvalue(), under)
+        self.extract(tar_of(files), under)
 
     def read(self, folder: str, limit_mb: float, exclude: Sequence[str] = ()) -> dict[str, File]:
         """The files and links under a folder, in memory: nothing from a sandbox is unpacked on the host."""

@@ -49,3 +49,13 @@ def folder_origin(path: Path) -> Origin:
         raise SetupError(f"tasks.path: there is no folder {path}.")
     name = f"{folder.parent.name}-{folder.name}" if folder.name == "tasks" else folder.name
     return Origin(name, store_name(name, str(folder)), str(folder), folder, private=(str(folder),))
+
+
+def instances_origin(path: Path, repo: str | None, home: Home) -> Origin:
+    """Without `repo` it has no location, as each instance names its own."""
+    file = path.resolve()
+    if not file.is_file():
+        raise SetupError(f"tasks.path: there is no file {path}.")
+    clone = repository_origin(repo, home) if repo else None
+    location, private = (clone.location, clone.private) if clone else ("", ())
+    return Origin(file.stem, store_name(file.stem, str(file)), location, file.parent, private=(str(file), *private))

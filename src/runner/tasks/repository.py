@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -57,9 +59,7 @@ class Repository:
 
     def copy_into(self, home: Home, store: Store, ref: str) -> str:
         """Returns the commit that `ref` names."""
-        with home.lock(f"fetch-{store.name}"):
-            for stale in [*store.path.glob("*.lock"), *store.path.glob("refs/**/*.lock")]:
-                stale.unlink()  # left by a fetch that was killed
+        with _fetching(home, store):
             head = self._local_commit(ref)
             was_shallow = (store.path / "shallow").exists()  # the user may have fetched more history since
             if not head or was_shallow or not (store.path / f"refs/kept/{head}").exists():
@@ -68,6 +68,12 @@ class Repository:
                 head = store.text("rev-parse", "refs/incoming^{commit}")
                 store.git("update-ref", f"refs/kept/{head}", head)
             return head
+
+    def copy_branches_into(self, home: Home, store: Store) -> None:
+        kept = f"refs/sources/{digest(public(self.location))}"
+        branches = [f"+refs/{kind}/*:{kept}/{kind}/*" for kind in ("heads", "remotes")]
+        with _fetching(home, store):
+            _fetch(store, self.location, [f"+HEAD:{kept}/HEAD", *branches, "+refs/tags/*:refs/tags/*"])
 
     def _local_commit(self, ref: str) -> str | None:
         if not self.git_folder:
@@ -79,6 +85,14 @@ class Repository:
         except GitCommandError as error:
             cause = error.stderr.strip() if "dubious" in error.stderr else "it has no such commit"
             raise SetupError(f"Cannot read {ref} of {self.location}: {cause}.") from None
+
+
+@contextmanager
+def _fetching(home: Home, store: Store) -> Iterator[None]:
+    with home.lock(f"fetch-{store.name}"):
+        for stale in [*store.path.glob("*.lock"), *store.path.glob("refs/**/*.lock")]:
+            stale.unlink()  # left by a fetch that was killed
+        yield
 
 
 def _fetch(store: Store, location: str, refspecs: list[str], *options: str) -> None:
@@ -138,7 +152,7 @@ class Checkouts:
         folders = (
             [head.parent for head in modules.glob("**/HEAD") if (head.parent / "objects").is_dir()] if modules else []
         )
-        with self._home.lock(f"fetch-{self._store.name}"):
+        with _fetching(self._home, self._store):
             for folder in folders:
                 kept = f"refs/modules/{digest(str(folder))}"
                 _fetch(self._store, str(folder), [f"+HEAD:{kept}/HEAD", f"+refs/*:{kept}/refs/*"])

@@ -38,8 +38,7 @@ def select(task_set: TaskSet, settings: SelectSettings, only: Sequence[str]) -> 
             raise SetupError(f"select.{key} leaves none of {before} tasks. Widen the selection.")
     if settings.sample:
         tasks = _sample(tasks, settings.sample, settings.seed)
-    # Built anew because a copy would carry over the cached digest.
-    return TaskSet.model_validate(dict(task_set) | {"tasks": tasks})
+    return task_set.with_tasks(tasks)
 
 
 def missing_kinds(task_set: TaskSet) -> list[str]:

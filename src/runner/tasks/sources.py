@@ -66,3 +66,17 @@ class FolderTasks(TaskSource):
         from runner.tasks.folders import collect_folders
 
         return collect_folders(collector, self.path)
+
+
+class InstanceTasks(TaskSource):
+    path: Path = setting(Path("instances.jsonl"), "SWE-bench instances, as JSON Lines or JSON.")
+
+    def origin(self, repo: str | None, home: "Home") -> Origin:
+        from runner.tasks.origins import instances_origin
+
+        return instances_origin(self.path, repo, home)
+
+    def collect(self, collector: "Collector") -> "Collected":
+        from runner.tasks.instances import collect_instances
+
+        return collect_instances(collector, self.path)

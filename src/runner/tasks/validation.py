@@ -6,7 +6,7 @@ from typing import Any
 
 from runner.grading.grader import Grader
 from runner.grading.measures import counted_lines, without_tests
-from runner.grading.suites import check_gates, stages
+from runner.grading.suites import check_gates, clean_files, stages
 from runner.grading.verdicts import limit_of, log_of
 from runner.records import Dropped, Environment, Record, Task
 from runner.sandbox.layers import BuildError
@@ -109,19 +109,17 @@ class _Validation:
             # The fix may be for a hang, which need not be waited out in full.
             patience = min(self._bench.limits.test_seconds, 30 + 10 * after.completed.seconds)
             before = unfixed.test(first, patience)
-            if before.completed.ok and not before.having("failed"):
-                raise self._no_targets(after, before)
-            targets = [test for test in self._required(after) if not before.passed(test)]
+            targets = _missed(before, [after.results[test] for test in self._required(after)])
             if not targets:
                 raise self._no_targets(after, before)
             runs = [after, *(self._with_fix(fixed, selection) for selection in rest)]
-            if not runs[-1].results and not runs[-1].completed.ok:
+            if not (runs[-1].results or runs[-1].canary or runs[-1].completed.ok):
                 raise UnusableError(
                     "suite_broken", "The rest of the suite does not run with the fix.", runs[-1].completed
                 )
             again, before_again = self._with_fix(fixed, first), unfixed.test(first, patience)
-        targets = [test for test in targets if again.passed(test) and not before_again.passed(test)]
-        if not targets or (before_again.completed.ok and not before_again.having("failed")):
+        targets = _missed(before_again, [again.results[test] for test in targets if again.passed(test)])
+        if not targets:
             raise UnusableError(
                 "flaky", "The tests that tell the fix from the snapshot do not do so every time.", again.completed
             )
@@ -213,6 +211,14 @@ class _Validation:
                 raise UnusableError(
                     "snapshot_broken", "Not even the snapshot's own tests run in the fix's environment.", run.completed
                 )
+
+
+def _missed(run: TestRun, tests: Sequence[Result]) -> list[str]:
+    """Those that a run did not pass. One that is absent where nothing went wrong was made by the fix, not mended."""
+    clean = clean_files(run.results) | ({""} if run.completed.ok and not run.having("failed") else set())
+    return [
+        one.test for one in tests if not run.passed(one.test) and (one.test in run.results or one.file not in clean)
+    ]
 
 
 def _and_more(tests: Sequence[str]) -> str:

@@ -139,6 +139,10 @@ class Toolchain(Settings):
         """Read the reports, which may be cut short or missing."""
         raise NotImplementedError
 
+    def writes_result_lines(self, project: Project) -> bool:
+        """Whether its reports are `*.jsonl` files of result lines, which an exported task can read by itself."""
+        return False
+
     def evidence(self, settings: EnvironmentSettings) -> Literal["tests", "exit_status"]:
         return "tests"
 

@@ -75,10 +75,22 @@ class Bench:
     def layer(self) -> Layer:
         return self.layers.get(self.recipe)
 
+    @property
+    def entry(self) -> str:
+        """Goes from the top of the repository to the project's folder."""
+        return f"mkdir -p {(root := './' + shlex.quote(self.project.root))}; cd {root}"
+
     @cached_property
     def _activation(self) -> str:
-        enter = f"mkdir -p {(root := './' + shlex.quote(self.project.root))}; cd {root}"
-        return "\n".join([enter, self.toolchain.activate(self.project), exports(self.project.settings.variables)])
+        return "\n".join([self.entry, self.toolchain.activate(self.project), exports(self.project.settings.variables)])
+
+    def preparation(self, with_service: bool) -> str:
+        """Builds a fresh tree."""
+        settings = self.project.settings
+        service = with_service and settings.service and SERVICE.format(script=settings.service)
+        build = settings.build or self.toolchain.build(self.project)
+        steps = filter(None, (self.toolchain.attach(self.project), build, settings.generate, service))
+        return "\n".join(["set -e", *(f"(\n{step}\n)" for step in steps)])
 
     @property
     def litter(self) -> list[str]:
@@ -87,12 +99,14 @@ class Bench:
 
     @contextmanager
     def open(self, tree: str, more_layers: Sequence[Layer] = ()) -> Iterator["Stand"]:
-        layer = self.layer
-        with self.layers.open([layer, *more_layers]) as session:
-            session.extract(self.store.archive(tree))
-            session.define(exports({"OWNBENCH_ENV": layer.path, "OWNBENCH_REPORTS": f"{session.scratch}/reports"}))
-            session.define(self._activation)
-            yield Stand(self, session)
+        with self.layers.open([self.layer, *more_layers]) as session:
+            yield self.stand(session, tree)
+
+    def stand(self, session: Session, tree: str) -> "Stand":
+        session.extract(self.store.archive(tree))
+        session.define(exports({"OWNBENCH_ENV": self.layer.path, "OWNBENCH_REPORTS": f"{session.scratch}/reports"}))
+        session.define(self._activation)
+        return Stand(self, session)
 
     def test(self, tree: str, selection: Selection) -> TestRun:
         with self.open(tree) as stand:
@@ -112,12 +126,7 @@ class Stand:
     @cached_property
     def prepared(self) -> Completed:
         """Build the tree and start its service, once."""
-        bench, settings = self.bench, self.bench.project.settings
-        service = settings.service and SERVICE.format(script=settings.service)
-        build = settings.build or bench.toolchain.build(bench.project)
-        steps = [step for step in (bench.toolchain.attach(bench.project), build, settings.generate, service) if step]
-        script = "set -e\n" + "\n".join(f"(\n{step}\n)" for step in steps)
-        return self.session.run(script, bench.limits.test_seconds) if steps else Completed(0, "")
+        return self.session.run(self.bench.preparation(with_service=True), self.bench.limits.test_seconds)
 
     def test(self, selection: Selection, seconds: float | None = None) -> TestRun:
         if not self.prepared.ok:

@@ -172,6 +172,11 @@ class JavaScriptToolchain(Toolchain):
                 file = name.partition("/")[2].removesuffix(".tap")
                 yield from (result._replace(test=f"{file}::{result.test}", file=file) for result in read_tap(report))
 
+    def writes_result_lines(self, project: Project) -> bool:
+        return all(
+            each.runner not in ("tap", "ava") for suite in _plan(self, project).suites for each in suite.invocations
+        )
+
     def check(self) -> str:
         if not runtimes.installed():
             raise SetupError(runtimes.MISSING)

@@ -185,6 +185,9 @@ class PythonToolchain(Toolchain):
             if report.count(b'"started"\n') > report.count(b'"finished"\n'):
                 yield Result(UNFINISHED, "failed", message="pytest ended before its session did")
 
+    def writes_result_lines(self, project: Project) -> bool:
+        return True
+
     def check(self) -> str:
         if not interpreters.installed():
             raise SetupError("No Python from 3.8 on was found.")

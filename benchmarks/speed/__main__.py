@@ -1,0 +1,37 @@
+"""Times ownbench, the floor and its peers on the same work, and prints one table. See docs/figures.md."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+
+import real
+import scale
+import startup
+import tiny
+import waiting
+from timing import Place
+
+PARTS = {part.__name__: part for part in (tiny, real, waiting, startup, scale)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(PARTS)}")
+    parser.add_argument("--repository", help="a clone of a pytest project, for `real`")
+    parser.add_argument("--image", help="a Docker image with Python, pip and git, for `tiny`")
+    for peer in ("harbor", "swebench", "inspect"):
+        parser.add_argument(f"--{peer}", help=f"the virtual environment that holds {peer}, for `tiny`")
+    parser.add_argument("--compose", help="the docker-compose program, if Docker lacks the plugin")
+    parser.add_argument("--work", type=Path, help="where to keep files; a new folder if unset")
+    options = parser.parse_args()
+    work = options.work or Path(tempfile.mkdtemp(prefix="speed-"))
+    print("| Work | ownbench | Against | Its figure | Ratio |\n|---|---|---|---|---|")
+    for name in options.parts or PARTS:
+        for row in PARTS[name].measure(Place(work / name), options):
+            print(row, flush=True)
+
+
+main()

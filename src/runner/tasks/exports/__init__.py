@@ -1,0 +1,1 @@
+"""Tasks and patches in the forms that SWE-bench and Harbor take."""
