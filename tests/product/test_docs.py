@@ -20,7 +20,7 @@ PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 # These wait for a person, or need a service or a program that other tests stand up. Their config is checked here.
 NOT_RUN = re.compile(
     r"^ui|^review(?!.*path)|tracker|tracking=server|executor=ray|harness=(?!oneshot)|sandbox=docker|experiment=demo"
-    r"|select\.area|environment\.|base_url|ollama/|tasks=swebench"
+    r"|select\.(area|since)|environment\.|base_url|ollama/|tasks=swebench"
 )
 
 

@@ -83,7 +83,7 @@ def test_the_timer_pauses_when_idle_and_a_lost_server_is_noticed(page, serve, tm
     page.clock.install(time=0)
     page.goto(link)
     expect(page.locator("#progress")).to_contain_text("Patch 1")
-    expect(page.locator("header")).to_contain_text("sample patches")
+    expect(page.locator(".notice.small")).to_contain_text("sample patches")
     page.clock.fast_forward("30:00")
     expect(page.locator("#timer")).to_contain_text("paused")
     page.mouse.move(300, 300)

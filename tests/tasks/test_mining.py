@@ -17,6 +17,7 @@ import sums
 def test_length(text):
     assert sums.length(text) == len(text)
 """
+NEEDS_A_PACKAGE = "def test_new():\n    __import__('pytest').importorskip('absent')\n"
 GENERATED = """import pytest
 import sums
 
@@ -49,6 +50,7 @@ def mined(product, tmp_path_factory):
         },
         "data only": {"sums.py": ("'m'", "'km'"), "testdata/unit": "km"},
         "generated": {"sums.py": add("NAMES = ['a']"), "test_names.py": GENERATED},
+        "skipped": {"sums.py": add("x = 1"), "test_zero.py": ("\ndef", f"\n{NEEDS_A_PACKAGE}def")},
         "breaks": {"sums.py": ("b + a", "b * a"), "test_product.py": check("add(2, 3) == 6")},
     }
     ids = {name: history.commit(f"Change sums: {name}", edits) for name, edits in commits.items()}
@@ -64,6 +66,7 @@ def test_each_candidate_is_a_task_or_has_its_reason(mined):
         "data": None,
         "data only": None,
         "generated": "passes_before",
+        "skipped": "skipped",
         "breaks": "breaks_tests",
     }
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from runner.errors import SetupError
 from runner.grading.verdicts import failure
 from runner.records import Task, Verdict
-from runner.toolchains.base import Result, Selection
+from runner.toolchains.base import Result, Selection, Status
 from runner.toolchains.bench import Bench, Stand, TestRun
 
 NARROW_RERUNS = 3
@@ -69,9 +69,8 @@ def _results(runs: Sequence[TestRun]) -> dict[str, Result]:
     return {test: result for run in runs for test, result in run.results.items()}
 
 
-def clean_files(results: Mapping[str, Result]) -> set[str]:
-    passing, failing = ({r.file for r in results.values() if r.status == status} for status in ("passed", "failed"))
-    return passing - failing - {""}
+def files_with(status: Status, results: Mapping[str, Result]) -> set[str]:
+    return {result.file for result in results.values() if result.status == status} - {""}
 
 
 def _tampered(task: Task, run: TestRun, complete: bool) -> Verdict | None:
@@ -122,7 +121,7 @@ class _Retrial:
     def _without_ids_made_by_the_fix(self, suspects: list[str]) -> list[str]:
         """Tests generated from the source, such as one for each function, differ between two right fixes.
 
-        An absent test is excused if the snapshot lacks it too, though its whole file runs cleanly in both.
+        An absent test is excused if the snapshot lacks it too, though its file runs in both.
         """
         if all(test in self._seen for test in suspects):
             return suspects
@@ -131,8 +130,8 @@ class _Retrial:
         before = _results(self._run(bench.layout.with_tests_of(bench.store, self._task.snapshot, solution), selections))
         absent = {test for test in suspects if test not in self._seen and test not in before}
         after = _results(self._run(solution, selections)) if absent else {}
-        clean = clean_files(self._seen) & clean_files(before)
-        return [test for test in suspects if not (test in absent and test in after and after[test].file in clean)]
+        loaded = files_with("passed", self._seen) & files_with("passed", before)
+        return [test for test in suspects if not (test in absent and test in after and after[test].file in loaded)]
 
     def _run(self, tree: str, selections: Sequence[Selection]) -> list[TestRun]:
         with self._bench.open(tree) as stand:

@@ -56,6 +56,7 @@ class DockerSandbox(DockerSettings):
                 base = images.built(self.dockerfile.resolve(), self._network())
             else:
                 base = images.pulled(self.base_image or image)
+            base = images.with_bytecode(base, home)
             return images.with_packages(base, packages, self._network(), certificates(self)) if packages else base
 
     def volume(self, home: "Home", name: str) -> str:

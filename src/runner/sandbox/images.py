@@ -10,12 +10,13 @@ from pathlib import Path
 from docker.errors import APIError, NotFound
 
 from runner.errors import SetupError
-from runner.records import digest
-from runner.sandbox.base import SHELL
+from runner.records import Record, digest
+from runner.sandbox.base import ROOT, SHELL
 from runner.sandbox.engine import ContainerChannel, api
 from runner.sandbox.session import Session
 from runner.settings import Limits
 from runner.storage.git import File
+from runner.storage.home import Home
 
 REPOSITORY = "ownbench-base"
 PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -24,8 +25,18 @@ export DEBIAN_FRONTEND=noninteractive
 [ ! -f "$OWNBENCH_SCRATCH/ca.pem" ] || trust="-o Acquire::https::CaInfo=$OWNBENCH_SCRATCH/ca.pem"
 apt-get $trust update -qq
 apt-get $trust install -qq --no-install-recommends {packages}
-rm -rf /var/lib/apt/lists/* /sandbox
+rm -rf /var/lib/apt/lists/*
 """
+# The official Python images ship no bytecode, and a read-only sandbox would compile the library at every start.
+COMPILE = """set -e
+library=$(python3 -B -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
+[ -z "$(find "$library" -name 'argparse.*.pyc')" ]
+python3 -m compileall -qq -x '/(test|site-packages|idlelib|lib2to3)/' "$library" || true
+"""
+
+
+class Image(Record):
+    id: str
 
 
 def _proxies() -> dict[str, str]:
@@ -79,7 +90,23 @@ def with_packages(base: str, packages: Sequence[str], network: str, certificates
         done = session.run(INSTALL.format(packages=shlex.join(packages)), limits.build_seconds, _proxies())
         if not done.ok:
             raise SetupError(f"environment.system_packages could not be installed:\n{done.output[-2000:]}")
-        return str(api().commit(channel.id, REPOSITORY, tag)["Id"])
+        return _commit(session, channel, tag)
+
+
+def with_bytecode(base: str, home: Home) -> str:
+    cache, key = home.cache("images"), digest(base, COMPILE)
+    if found := image_id(known.id if (known := cache.get(key, Image)) else f"{REPOSITORY}:{key}"):
+        return found
+    channel, limits = ContainerChannel(base, SHELL, "0", network_mode="none"), Limits()
+    with Session(channel, limits) as session:
+        image = _commit(session, channel, key) if session.run(COMPILE, limits.build_seconds).ok else base
+    cache.put(key, Image(id=image))
+    return image
+
+
+def _commit(session: Session, channel: ContainerChannel, tag: str) -> str:
+    session.run(f"rm -rf {ROOT}", 60)
+    return str(api().commit(channel.id, REPOSITORY, tag)["Id"])
 
 
 @cache

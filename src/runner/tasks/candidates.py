@@ -1,6 +1,8 @@
 """Picks the changes that could become tasks: those that alter both source and tests."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from runner.errors import SetupError
@@ -13,6 +15,7 @@ from runner.toolchains.layout import Layout
 
 COMMAND = "command"
 MOST_FILES = 500
+DATA = re.compile(r"(data|fixtures?|snapshots?|expected|golden)_*/|\.(txt|json|ya?ml|csv|xml|sql|snap)$")
 
 
 class Candidate(Record):
@@ -74,7 +77,11 @@ class Classifier:
         files, settings = self._store.tree(tree), self._settings
         # The user's test command is written for one folder, so only a project there lends it an environment.
         given = (settings.root or "") if settings.test else settings.root
-        for name, path in tests:
+        # Test data belongs to no language, so failing the changed files, any test in the tree tells the project.
+        any_tests = (
+            (name, path) for name, layout in self._layouts.items() for path in files if layout.role(path) == "test"
+        )
+        for name, path in chain(tests, any_tests if all(DATA.search(path) for _, path in tests) else ()):
             root = self._toolchains[name].root(files, path)
             if root is not None and (not settings.test or root == given or name in (COMMAND, settings.toolchain)):
                 return Place(name, root if given is None else given)

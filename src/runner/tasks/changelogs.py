@@ -34,10 +34,15 @@ def added_changelog(fix: Fix) -> Changelog:
 
 
 def _new_entries(edit: Edit) -> list[str]:
-    """Whole entries, even where only a line of one was added; not those that were only moved or wrapped anew."""
-    old = {entry for _, entry in _entries(edit.before.text)}
+    """Whole entries, even where only a line of one was added; not those only moved, wrapped or punctuated anew."""
+    old = {_words(entry) for _, entry in _entries(edit.before.text)}
     added = {number for hunk in edit.hunks for number in hunk.added}
-    return [entry for lines, entry in _entries(edit.after.text) if not added.isdisjoint(lines) and entry not in old]
+    touched = (entry for lines, entry in _entries(edit.after.text) if not added.isdisjoint(lines))
+    return [entry for entry in touched if _words(entry) not in old]
+
+
+def _words(entry: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", entry))
 
 
 def _entries(text: str) -> Iterator[tuple[range, str]]:

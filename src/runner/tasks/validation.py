@@ -1,12 +1,13 @@
 """Proves a change to be a task: its tests fail on the snapshot and pass with the fix, and what passed still passes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import Any
 
 from runner.grading.grader import Grader
 from runner.grading.measures import counted_lines, without_tests
-from runner.grading.suites import check_gates, clean_files, stages
+from runner.grading.suites import check_gates, files_with, stages
 from runner.grading.verdicts import limit_of, log_of
 from runner.records import Dropped, Environment, Record, Task
 from runner.sandbox.layers import BuildError
@@ -18,7 +19,7 @@ from runner.toolchains.workshop import Site
 
 # These may come out otherwise on another try, so they are never cached.
 PASSING_TROUBLE = ("environment", "limit", "sandbox")
-WORTH_A_WIDER_ENVIRONMENT = ("environment", "no_tests", "fails_with_fix", "suite_broken")
+WORTH_A_WIDER_ENVIRONMENT = ("environment", "no_tests", "skipped", "fails_with_fix", "suite_broken")
 
 
 class Validated(Record):
@@ -89,7 +90,9 @@ class _Validation:
             found = self._prove(files)
         except UnusableError as error:
             # Changed data or helpers can make tests in other files fail.
-            if not (files and error.reason in ("passes_before", "no_tests") and "support" in self._tests.values()):
+            if not (
+                files and error.reason in ("passes_before", "no_tests", "skipped") and "support" in self._tests.values()
+            ):
                 raise
             found = self._prove(())
         held_out = {path for path in self._changed if bench.layout.role(path) in HELD_OUT} | self._tests.keys()
@@ -178,8 +181,12 @@ class _Validation:
     def _no_targets(self, after: TestRun, before: TestRun) -> UnusableError:
         if failed := after.having("failed"):
             return UnusableError("fails_with_fix", _first_failure(after, failed), after.completed)
-        skipped = len(after.having("skipped"))
-        note = f" ({skipped} skipped here)" if skipped else ""
+        skipped, snapshot = after.having("skipped"), self._bench.project.snapshot
+        for test in skipped:
+            file, name = after.results[test].file, re.split(r"::| > ", test.partition("[")[0])[-1]
+            if file in self._tests and name not in snapshot.text(file):
+                return UnusableError("skipped", f"Its new test {test} is skipped here.", after.completed)
+        note = f" ({len(skipped)} skipped here)" if skipped else ""
         return UnusableError("passes_before", f"Its tests pass without the fix{note}.", before.completed)
 
     def _refuse_regressions(
@@ -215,10 +222,14 @@ class _Validation:
 
 def _missed(run: TestRun, tests: Sequence[Result]) -> list[str]:
     """Those that a run did not pass. One that is absent where nothing went wrong was made by the fix, not mended."""
-    clean = clean_files(run.results) | ({""} if run.completed.ok and not run.having("failed") else set())
-    return [
-        one.test for one in tests if not run.passed(one.test) and (one.test in run.results or one.file not in clean)
-    ]
+    clean = files_with("passed", run.results) - files_with("failed", run.results)
+    clean |= {""} if run.completed.ok and not run.having("failed") else set()
+    functions = {test.partition("[")[0] for test in run.results if test.endswith("]")}
+
+    def is_generated(one: Result) -> bool:
+        return one.test not in run.results and (one.file in clean or one.test.partition("[")[0] in functions)
+
+    return [one.test for one in tests if not run.passed(one.test) and not is_generated(one)]
 
 
 def _and_more(tests: Sequence[str]) -> str:

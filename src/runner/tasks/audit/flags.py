@@ -39,8 +39,8 @@ def raise_flags(text: str, statement: str, topics: int, fix: Fix, needed: Sequen
 
 
 def is_thin(statement: str, fix_lines: int) -> bool:
-    """Too few distinct words that say anything: five for the smallest fix, and up to twelve as the fix grows."""
+    """Too few distinct words that say anything: three for the smallest fix, and up to twelve as the fix grows."""
     telling = {word.lower() for word in re.findall(r"[^\W_]+(?:_[^\W_]+)*", statement)} - set(FILLER.split())
     # Scripts without spaces carry about a word in two characters.
     unspaced = len(re.findall(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]", statement)) // 2
-    return len(telling) + unspaced < min(max(5, 1.3 * math.sqrt(fix_lines)), 12)
+    return len(telling) + unspaced < min(max(3, 1.3 * math.sqrt(fix_lines)), 12)

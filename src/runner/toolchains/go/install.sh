@@ -2,7 +2,8 @@
 in="$OWNBENCH_SCRATCH"
 download() { [ -d vendor ] || go mod download; }
 download || [ -n "$LENIENT" ]
-go list -e -deps -test -f '{{if .Standard}}standard {{.ImportPath}}{{else if .Module}}{{if and .Module.Version (not .Module.Replace)}}module {{.ImportPath}}{{end}}{{end}}' \
+# With a cache of its own, as listing tests stores their names, the held-out ones too.
+GOCACHE="$in/listing" go list -e -deps -test -f '{{if .Standard}}standard {{.ImportPath}}{{else if .Module}}{{if and .Module.Version (not .Module.Replace)}}module {{.ImportPath}}{{end}}{{end}}' \
   $(sh "$in/packages.sh") | awk 'NF == 2' >"$in/packages"
 standard="testing testing/internal/testdeps $(sed -n 's/^standard //p' "$in/packages")"
 

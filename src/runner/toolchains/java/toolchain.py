@@ -111,9 +111,11 @@ class JavaToolchain(Toolchain):
         planted = canary.planted(tree, beside, selection.canary) if selection.canary else {}
         chosen = [*selection.files, *planted] if selection.files else []
         modules = {super(JavaToolchain, self).root(tree, path) or "" for path in chosen}
+        # A class is left out of every module, so only if no other module has one of its name.
+        others = {_class_of(path) for path in tests if path not in selection.done_files}
         classes = {
             "OWNBENCH_ONLY": ",".join(dict.fromkeys(filter(None, map(_class_of, chosen)))),
-            "OWNBENCH_DONE": ",".join(filter(None, map(_class_of, selection.done_files))),
+            "OWNBENCH_DONE": ",".join(sorted(set(map(_class_of, selection.done_files)) - others - {""})),
         }
         command = [*builder.command(project, sorted(map(project.relative, modules))), *project.settings.test_args]
         script = f'{FORGET_CANARY}{exports(classes)}OWNBENCH_RESULTS="$OWNBENCH_REPORTS" {shlex.join(command)}'
