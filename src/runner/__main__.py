@@ -1,5 +1,6 @@
 """`python -m runner`, and the `ownbench` script."""
 
+import gc
 import os
 import sys
 
@@ -9,11 +10,14 @@ def main() -> None:
     own_folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     if sys.path and os.path.abspath(sys.path[0]) == os.getcwd() != own_folder:
         del sys.path[0]
+    # Most objects come from imports and last to the end, so collecting often, or on the way out, only costs time.
+    gc.set_threshold(200_000, 10, 10)
     from runner.cli.program import run_program
 
     status = run_program(sys.argv[1:])
     sys.stdout.flush()
     sys.stderr.flush()
+    gc.freeze()
     sys.exit(status)
 
 

@@ -19,6 +19,7 @@ from runner.toolchains.workshop import Site
 
 # These may come out otherwise on another try, so they are never cached.
 PASSING_TROUBLE = ("environment", "limit", "sandbox")
+SMALL_SUITE = 50  # tests beyond the changed files; so few cost less than starting the test runner twice
 WORTH_A_WIDER_ENVIRONMENT = ("environment", "no_tests", "skipped", "fails_with_fix", "suite_broken")
 
 
@@ -120,7 +121,12 @@ class _Validation:
                 raise UnusableError(
                     "suite_broken", "The rest of the suite does not run with the fix.", runs[-1].completed
                 )
-            again, before_again = self._with_fix(fixed, first), unfixed.test(first, patience)
+            whole = fixed.test(Selection()) if rest and len(runs[-1].results) <= SMALL_SUITE else None
+            if whole and _agrees(whole, runs):
+                again, files = whole, ()
+            else:
+                again = self._with_fix(fixed, first)
+            before_again = unfixed.test(first, patience)
         targets = _missed(before_again, [again.results[test] for test in targets if again.passed(test)])
         if not targets:
             raise UnusableError(
@@ -218,6 +224,12 @@ class _Validation:
                 raise UnusableError(
                     "snapshot_broken", "Not even the snapshot's own tests run in the fix's environment.", run.completed
                 )
+
+
+def _agrees(whole: TestRun, staged: Sequence[TestRun]) -> bool:
+    return whole.canary == staged[0].canary and all(
+        whole.passed(test) for run in staged for test in run.having("passed")
+    )
 
 
 def _missed(run: TestRun, tests: Sequence[Result]) -> list[str]:

@@ -5,12 +5,16 @@ As a program it runs pytest and plants tests that must fail. As a plugin it only
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
 import unittest
 from typing import Any
 
+# What pytest's import makes lasts to the end, so looking for garbage in it, now or later, is wasted time.
+if __name__ == "__main__":
+    gc.disable()
 import pytest
 
 TEST_FILES = "test_*.py *_test.py *_tests.py tests.py test.py"
@@ -104,10 +108,13 @@ def pytest_configure(config: Any) -> None:
 
 
 def main() -> int:
+    gc.freeze()
+    gc.enable()
     canary, *arguments = sys.argv[1:]
     del sys.argv[1:]
     sys.path[0] = os.getcwd()  # as under `python -m pytest`, but only once the real pytest is imported
     status = int(pytest.main(arguments, plugins=[Examiner(canary)]))
+    gc.freeze()
     return 0 if status == 5 else status  # 5: nothing to run
 
 
