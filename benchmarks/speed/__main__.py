@@ -7,6 +7,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 
+import peers
 import real
 import scale
 import startup
@@ -21,10 +22,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(PARTS)}")
     parser.add_argument("--repository", help="a clone of a pytest project, for `real`")
-    parser.add_argument("--image", help="a Docker image with Python, pip and git, for `tiny`")
-    for peer in ("harbor", "swebench", "inspect"):
-        parser.add_argument(f"--{peer}", help=f"the virtual environment that holds {peer}, for `tiny`")
-    parser.add_argument("--compose", help="the docker-compose program, if Docker lacks the plugin")
+    peers.add_options(parser)
     parser.add_argument("--work", type=Path, help="where to keep files; a new folder if unset")
     options = parser.parse_args()
     work = options.work or Path(tempfile.mkdtemp(prefix="speed-"))
