@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 import pytest
 
 from runner.records import Change, Environment, Task, TaskSet
-from runner.storage.git import EMPTY_TREE, File, Store
+from runner.storage.git import File, Store
 from runner.storage.home import Home
+from runner.storage.trees import EMPTY_TREE
 from runner.tasks.curation import CurationContext, curate
 from runner.tasks.curation_settings import CurationSettings
 from runner.toolchains.layout import CHANGELOG

@@ -7,8 +7,9 @@ from support.history import History, write_files
 
 from runner.grading.applying import apply_patch
 from runner.grading.reading import PatchError
-from runner.storage.git import EMPTY_TREE, File, Store
+from runner.storage.git import File, Store
 from runner.storage.home import Home
+from runner.storage.trees import EMPTY_TREE
 
 BEFORE = b"def one():\n    return 1\n\n\ndef two():\n    return 3\n\n\ndef last():\n    pass\n"
 AFTER = BEFORE.replace(b"return 3", b"return 2")

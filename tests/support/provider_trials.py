@@ -9,7 +9,8 @@ from runner.harnesses.base import Assignment
 from runner.harnesses.command import Command
 from runner.records import Environment
 from runner.sandbox.layers import Layers
-from runner.storage.git import EMPTY_TREE, File, Store
+from runner.storage.git import File, Store
+from runner.storage.trees import EMPTY_TREE
 from runner.toolchains.base import Project
 from runner.toolchains.bench import Bench
 from runner.toolchains.command import CommandToolchain

@@ -5,8 +5,9 @@ from support.history import History
 from support.needs import need
 
 from runner.records import Environment
-from runner.storage.git import EMPTY_TREE, File, Store
+from runner.storage.git import File, Store
 from runner.storage.home import Home
+from runner.storage.trees import EMPTY_TREE
 from runner.toolchains.base import Project
 from runner.toolchains.python import interpreters
 from runner.toolchains.python.requirements import Requirements, poetry_range

@@ -1,20 +1,22 @@
 """A private bare repository. Every tree that is tested lives in one, byte for byte."""
 
+import hashlib
 import os
 import subprocess
 import tempfile
 import threading
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from runner.errors import InfrastructureError
+from runner.storage.files import replace
 from runner.storage.home import Home
+from runner.storage.trees import EMPTY_TREE, Entry, FileChange, Trees
 
-EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 REGULAR, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # Overrides the repository's own attributes, so that nothing is converted, filtered or left out.
 RAW_ATTRIBUTES = "* -text -filter -ident -export-ignore -export-subst -working-tree-encoding !eol !diff\n"
@@ -24,30 +26,9 @@ class GitError(InfrastructureError):
     """Git refused; the message is its own."""
 
 
-class Entry(NamedTuple):
-    mode: str
-    blob: str
-
-
 class File(NamedTuple):
     data: bytes
     mode: str = REGULAR
-
-
-class FileChange(NamedTuple):
-    path: str
-    before: Entry | None
-    after: Entry | None
-
-
-def parse_raw_changes(fields: Sequence[bytes]) -> list[FileChange]:
-    """Read the pairs of fields that `--raw -z --no-renames` prints."""
-    changes = []
-    for status, path in zip(fields[::2], fields[1::2], strict=False):
-        old_mode, new_mode, old, new, _ = status.decode().lstrip("\n:").split()
-        before, after = (Entry(*side) if int(side[0]) else None for side in ((old_mode, old), (new_mode, new)))
-        changes.append(FileChange(os.fsdecode(path), before, after))
-    return changes
 
 
 class Store:
@@ -65,6 +46,7 @@ class Store:
             "GIT_LITERAL_PATHSPECS": "1",
         }
         self._reading = threading.Lock()
+        self._trees = Trees(lambda tree: self._require(f"{tree}^{{tree}}"), self._write)
         self.entries = lru_cache(maxsize=16)(self._list_entries)
         with home.lock(f"store-{name}"):
             if not (self.path / "info/attributes").exists():
@@ -112,25 +94,22 @@ class Store:
                 raise GitError("git cat-file ended early")
             return None if header[-1] == b"missing" else replies.read(int(header[2]) + 1)[:-1]
 
+    def _require(self, name: str) -> bytes:
+        if (content := self.read(name)) is None:
+            raise GitError(f"{name} is not in the repository")
+        return content
+
     def tree_of(self, commit: str) -> str:
-        content = self.read(commit)
-        if content is None:
-            raise GitError(f"commit {commit} is not in the repository")
-        return content.split(maxsplit=2)[1].decode()
+        return self._require(commit).split(maxsplit=2)[1].decode()
 
     def tree(self, tree_id: str) -> "Tree":
         return Tree(self, tree_id)
 
     def _list_entries(self, tree: str) -> dict[str, Entry]:
-        entries = {}
-        for line in self.git("ls-tree", "-r", "-z", tree).split(b"\0")[:-1]:
-            description, path = line.split(b"\t", 1)
-            mode, _, blob = description.decode().split()
-            entries[os.fsdecode(path)] = Entry(mode, blob)
-        return entries
+        return {path: entry for path, _, entry in self.changes(EMPTY_TREE, tree) if entry}
 
     def changes(self, before: str, after: str) -> list[FileChange]:
-        return parse_raw_changes(self.git("diff-tree", "-r", "-z", "--no-renames", before, after).split(b"\0"))
+        return self._trees.changes(before, after)
 
     def diff(self, before: str, after: str, paths: Sequence[str] | None = None, context: int = 3) -> bytes:
         """A patch that `git apply` accepts, of all paths or of the given ones."""
@@ -149,46 +128,32 @@ class Store:
             counts[os.fsdecode(path)] = 0 if added == b"-" else int(added) + int(removed)
         return counts
 
-    @contextmanager
-    def _index(self, tree: str) -> Iterator[str]:
+    def apply(self, tree: str, patch: bytes, *options: str) -> str:
+        """The tree after a patch. All or nothing; raises GitError with git's reason."""
         with tempfile.TemporaryDirectory(prefix="ownbench-") as folder:
             index = f"{folder}/index"
             self.git("read-tree", tree, GIT_INDEX_FILE=index)
-            yield index
-
-    def apply(self, tree: str, patch: bytes, *options: str) -> str:
-        """The tree after a patch. All or nothing; raises GitError with git's reason."""
-        with self._index(tree) as index:
             self.git("apply", "--cached", "--whitespace=nowarn", *options, stdin=patch, allow=0, GIT_INDEX_FILE=index)
             return self.text("write-tree", GIT_INDEX_FILE=index)
 
     def edit(self, tree: str, edits: Mapping[str, Entry | File | None]) -> str:
-        """The tree with files replaced, added, or removed (None). Paths that git forbids are left out."""
-        if not edits:
-            return tree
-        blobs = iter(self._write_blobs([edit.data for edit in edits.values() if isinstance(edit, File)]))
-        lines = []
-        for path, edit in edits.items():
-            entry = Entry(edit.mode, next(blobs)) if isinstance(edit, File) else edit or Entry("0", "0" * 40)
-            lines.append(f"{entry.mode} {entry.blob}\t".encode() + os.fsencode(path) + b"\0")
-        with self._index(tree) as index:
-            # Sorting puts removals first, so that a file can take a folder's place.
-            self.git("update-index", "-z", "--index-info", stdin=b"".join(sorted(lines)), allow=0, GIT_INDEX_FILE=index)
-            return self.text("write-tree", GIT_INDEX_FILE=index)
+        """The tree with files replaced, added, or removed (None)."""
+        entries = {
+            path: Entry(edit.mode, self._write("blob", edit.data)) if isinstance(edit, File) else edit
+            for path, edit in edits.items()
+        }
+        return self._trees.edit(tree, entries) if edits else tree
 
-    def _write_blobs(self, contents: Sequence[bytes]) -> list[str]:
-        if not contents:
-            return []
-        script = b"".join(
-            b"blob\nmark :%d\ndata %d\n%b\nget-mark :%d\n" % (mark, len(data), data, mark)
-            for mark, data in enumerate(contents, 1)
-        )
-        return self.text("fast-import", "--quiet", stdin=script).split()
+    def _write(self, kind: str, content: bytes) -> str:
+        whole = b"%b %d\0%b" % (kind.encode(), len(content), content)
+        name = hashlib.sha1(whole, usedforsecurity=False).hexdigest()
+        if not (path := self.path / "objects" / name[:2] / name[2:]).exists():
+            replace(path, zlib.compress(whole, 1))
+        return name
 
     def add_files(self, files: Sequence[Path]) -> list[Entry]:
         """Store files and links from disk."""
-        links = [file for file in files if file.is_symlink()]
-        blobs = dict(zip(links, self._write_blobs([os.fsencode(link.readlink()) for link in links]), strict=True))
+        blobs = {file: self._write("blob", os.fsencode(file.readlink())) for file in files if file.is_symlink()}
         plain = [file for file in files if file not in blobs]
         listing = b"".join(os.fsencode(file.absolute()) + b"\n" for file in plain)
         written = self.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listing).split()

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from runner.errors import SetupError
 from runner.records import Change, Dropped, Record, digest
 from runner.settings import EnvironmentSettings
-from runner.storage.git import FileChange, Store
+from runner.storage.git import Store
+from runner.storage.trees import FileChange
 from runner.tasks.history import Commit, History
 from runner.toolchains.base import Toolchain
 from runner.toolchains.layout import Layout

@@ -14,7 +14,8 @@ from runner.grading.scripts import INTENT, VERIFY
 from runner.records import Kind, Size, Task
 from runner.settings import EnvironmentSettings, Settings, setting
 from runner.storage.files import read_text
-from runner.storage.git import EMPTY_TREE, Store, Tree
+from runner.storage.git import Store, Tree
+from runner.storage.trees import EMPTY_TREE
 from runner.tasks.candidates import COMMAND
 from runner.tasks.collecting import Check, Collected, Collector
 from runner.tasks.environments import undated

@@ -1,12 +1,14 @@
 """Reads merged changes from history: merges, squashes and direct commits, with branch syncs taken apart."""
 
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from runner.records import Change
-from runner.storage.git import FileChange, Store, parse_raw_changes
+from runner.storage.git import Store
+from runner.storage.trees import Entry, FileChange
 
 LONG_LIVED = (
     r"(?:[\w.-]+/)?(?:main|master|trunk|stable|develop|dev|next|maint(?:enance)?"
@@ -40,6 +42,16 @@ class Commit(NamedTuple):
         return self.message.partition("\n")[0]
 
 
+def _raw_changes(fields: Sequence[bytes]) -> list[FileChange]:
+    """Read the pairs of fields that `--raw -z --no-renames` prints."""
+    changes = []
+    for status, path in zip(fields[::2], fields[1::2], strict=False):
+        old_mode, new_mode, old, new, _ = status.decode().lstrip("\n:").split()
+        before, after = (Entry(*side) if int(side[0]) else None for side in ((old_mode, old), (new_mode, new)))
+        changes.append(FileChange(os.fsdecode(path), before, after))
+    return changes
+
+
 def _log(store: Store, *arguments: str) -> Iterator[Commit]:
     """Streams, so that a long history is never in memory whole."""
     options = (
@@ -60,7 +72,7 @@ def _log(store: Store, *arguments: str) -> Iterator[Commit]:
                 head, *fields = entry.rstrip(b"\0").split(b"\0")
                 ids, times, message = (head.decode(errors="replace") + "\n").split("\n", 2)
                 (commit, *parents), (authored, committed) = ids.split(), map(int, times.split())
-                yield Commit(commit, tuple(parents), authored, committed, message.strip(), parse_raw_changes(fields))
+                yield Commit(commit, tuple(parents), authored, committed, message.strip(), _raw_changes(fields))
             if not data:
                 return
 

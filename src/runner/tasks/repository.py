@@ -10,8 +10,9 @@ from pathlib import Path
 
 from runner.errors import SetupError
 from runner.records import digest
-from runner.storage.git import SUBMODULE, Entry, File, Store
+from runner.storage.git import SUBMODULE, File, Store
 from runner.storage.home import Home
+from runner.storage.trees import Entry
 
 URL = re.compile(r"[a-z][a-z+]*://|[\w.-]+@[\w.-]+:")
 LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n")

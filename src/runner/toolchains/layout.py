@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from runner.settings import EnvironmentSettings
-from runner.storage.git import LINK, REGULAR, Entry, File, FileChange, Store
+from runner.storage.git import LINK, REGULAR, File, Store
+from runner.storage.trees import Entry, FileChange
 from runner.toolchains.base import Role, Toolchain
 
 HELD_OUT = ("test", "support", "settings")

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from runner.records import Task
-from runner.storage.git import SUBMODULE, Entry, FileChange, Store
+from runner.storage.git import SUBMODULE, Store
+from runner.storage.trees import Entry, FileChange
 from runner.tasks.audit.code import Source, blank, closing, words
 
 LARGEST_FILE = 1_000_000  # bytes; anything larger is generated, or data

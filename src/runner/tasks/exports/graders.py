@@ -7,7 +7,8 @@ from runner.grading.measures import writes_tests
 from runner.grading.scripts import script_command, scripts_of
 from runner.records import Task
 from runner.sandbox.session import tar_of
-from runner.storage.git import EMPTY_TREE, EXECUTABLE, File
+from runner.storage.git import EXECUTABLE, File
+from runner.storage.trees import EMPTY_TREE
 from runner.toolchains.base import Selection, TestCommand
 from runner.toolchains.bench import Bench
 from runner.toolchains.layout import HELD_OUT
