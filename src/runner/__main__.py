@@ -1,6 +1,7 @@
 """`python -m runner`, and the `ownbench` script."""
 
 import gc
+import io
 import os
 import sys
 
@@ -12,6 +13,8 @@ def main() -> None:
         del sys.path[0]
     # Most objects come from imports and last to the end, so collecting often, or on the way out, only costs time.
     gc.set_threshold(200_000, 10, 10)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may be ASCII
     from runner.cli.program import run_program
 
     status = run_program(sys.argv[1:])

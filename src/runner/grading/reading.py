@@ -101,7 +101,7 @@ class _Reader:
             if self._line() == b"GIT binary patch":
                 return [*b"\n".join([*header, *self._take(BINARY_LINE)]).rstrip().split(b"\n"), b""]
         if self._names_follow():
-            header += [self._line(), self._line(1)]
+            header += [self._line().rstrip(b" "), self._line(1).rstrip(b" ")]
             self.at += 2
         return header
 

@@ -63,7 +63,7 @@ class Export:
             raise SetupError(f"{self.path}, {place}: the issue has no title or summary.")
         # Spreadsheets group digits, add decimals and protect text with a leading apostrophe.
         if number := re.fullmatch(r"['#]?(\d+|\d{1,3}(?:[,.'’\s]\d{3})+)(?:[.,]0{1,2})?", key):  # noqa: RUF001
-            return f"#{int(re.sub(r'[^0-9]', '', number[1]))}"
+            return f"#{int(''.join(filter(str.isdecimal, number[1])))}"
         if re.fullmatch(r"[A-Za-z]\w*-\d+", key):
             return key.upper()
         raise SetupError(f"{self.path}, {place}: {key!r} is neither an issue's number nor a key such as PROJ-12.")
