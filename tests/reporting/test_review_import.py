@@ -50,7 +50,7 @@ def test_files_as_spreadsheets_save_them_import_once(folder, tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (HEADER + "t22,1,merge,1", "row 3: model-a has no task 't22'. Is it 't2'"),
+        (HEADER + "t22,1,merge,1", "line 3: model-a has no task 't22'. Is it 't2'"),
         (HEADER + "1.23E+56,1,merge,1", "open that column as text"),
         (HEADER + "t2,3,merge,1", "no repeat 3"),
         (HEADER + "t2,,merge,1", "no repeat is given"),
@@ -63,12 +63,12 @@ def test_files_as_spreadsheets_save_them_import_once(folder, tmp_path, content):
         (HEADER + "t2,1,merge,99999", "minutes is '99999'"),
         (HEADER + 't2,1,merge,"1,250"', "two ways"),
         (HEADER + "t2,1,merge,7,5", "more cells than columns"),
-        (HEADER + 't2,1,merge,"7\nt2,2,merge,1\n', "not readable as CSV after row 2"),
-        (HEADER + "t1,1,reject,1", "row 2 gives another review"),
+        (HEADER + 't2,1,merge,"7\nt2,2,merge,1\n', "line 3: a quotation mark"),
+        (HEADER + "t1,1,reject,1", "line 2 gives another review"),
         ("run,task,repeat,decision\nother,t1,1,merge", "the run is 'other'"),
-        ("task,decision,Decision\n", "two columns"),
+        ("task,decision,Decision\nt1,merge,reject\n", "two columns"),
         ("task,decision\nt1,\n", "holds no review"),
-        ("", "no header row"),
+        ("", "needs a header row"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
     ],
 )
@@ -82,8 +82,8 @@ def test_missing_and_oversized_files_are_refused(folder, tmp_path):
     with pytest.raises(SetupError, match="Cannot read"):
         import_reviews([folder], tmp_path / "huge.csv")
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(65_000_000)
-    with pytest.raises(SetupError, match="over 64 MB"):
+        file.truncate(65 * 2**20)
+    with pytest.raises(SetupError, match="limit of 64 MB"):
         import_reviews([folder], tmp_path / "huge.csv")
 
 

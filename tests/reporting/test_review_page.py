@@ -3,7 +3,7 @@ import socket
 import subprocess
 import sys
 
-import httpx
+import httpx2
 import pytest
 from playwright.sync_api import expect
 from support.runs import diff_of, make_review, make_run, make_task, write_run
@@ -103,7 +103,7 @@ def test_the_server_needs_its_token_and_a_sound_review(serve, tmp_path):
     folder = write_run(tmp_path, make_run("P"))
     _, link = serve(folder)
     assert link.startswith("http://127.0.0.1:")
-    with httpx.Client(base_url=link, trust_env=False) as client:
+    with httpx2.Client(base_url=link, trust_env=False) as client:
         origin = link.rsplit("/", 2)[0]
         assert client.get(f"{origin}/").status_code == 404
         assert client.post(f"{origin}/guess/patches/0", json={"decision": "merge"}).status_code == 404
@@ -123,7 +123,7 @@ def test_the_queue_shows_each_task_before_any_twice_and_skips_what_is_reviewed(t
 def test_the_same_diff_is_reviewed_once_for_all_who_gave_it(serve, tmp_path):
     folders = [write_run(tmp_path / name, make_run("PP", name=name), diff=diff_of("same")) for name in "ab"]
     process, link = serve(*folders)
-    with httpx.Client(base_url=link, trust_env=False) as client:
+    with httpx2.Client(base_url=link, trust_env=False) as client:
         client.post("patches/0", json={"decision": "reject"})
         client.post("finish")
     assert process.communicate(timeout=30)[0].split() == ["4"]

@@ -88,11 +88,11 @@ def free_port():
 
 
 def answers(port):
-    import httpx
+    import httpx2
 
     try:
-        return httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
-    except httpx.TransportError:
+        return httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
+    except httpx2.TransportError:
         return False
 
 

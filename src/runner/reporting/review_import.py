@@ -1,11 +1,8 @@
 """Reviews made elsewhere, read from a CSV as a spreadsheet saves it."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from itertools import islice
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,11 +13,10 @@ from runner.records import Review, Run, TrialKey
 from runner.reporting import wording
 from runner.reporting.review_queue import Judgement
 from runner.reporting.spreadsheet import REVIEW_COLUMNS, as_cell, from_cell
-from runner.storage.files import read_text
 from runner.storage.runs import RunFolder
+from runner.storage.tables import read_limited, read_table
 
 LARGEST_FILE_MB = 64
-ROWS_ABOVE_HEADER = 20
 
 _READ_COLUMNS = ("run", "task", "repeat", *REVIEW_COLUMNS)
 _DECISIONS = {
@@ -38,44 +34,19 @@ def _word(cell: str) -> str:
     return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
 
 
-def _column(cell: str) -> str:
-    name = _word(cell).removeprefix("review_").removesuffix("_id")
+def _column(name: str) -> str:
+    name = name.removeprefix("review").removesuffix("id") if name != "reviewer" else name
     return {"comments": "comment", "mins": "minutes"}.get(name, name)
 
 
-def _find_header(path: Path, text: str) -> tuple[str, int]:
-    """The separator, and how many rows (titles, blank ones) come before the header."""
-    for separator in ",;\t|":
-        rows = islice(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), ROWS_ABOVE_HEADER + 1)
-        for place, row in enumerate(rows):
-            if {"task", "decision"} <= set(map(_column, row)):
-                return separator, place
-    raise SetupError(
-        f"{path} has no header row naming the columns `task` and `decision`. "
-        "Fill in the decision column of a report's trials.csv, and save it as CSV."
-    )
-
-
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row that holds anything, with its number in a spreadsheet."""
-    if path.is_file() and path.stat().st_size > LARGEST_FILE_MB * 1_000_000:
-        raise SetupError(f"{path} is over {LARGEST_FILE_MB} MB, the limit for reviews. Keep only the reviewed rows.")
-    text, number = read_text(path), 0
-    try:
-        separator, above = _find_header(path, text)
-        rows = enumerate(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True), 1)
-        number, names = next(islice(rows, above, None))
-        header = list(map(_column, names))
-        if twice := [name for name in _READ_COLUMNS if header.count(name) > 1]:
-            raise SetupError(f"{path} has two columns named `{twice[0]}`. Remove one.")
-        for number, row in rows:
-            cells = list(map(from_cell, row))
-            if any(cells[len(header) :]):
-                raise SetupError(f"{path}, row {number}: more cells than columns. Quote cells that hold {separator!r}.")
-            if any(cells) and list(map(_column, cells)) != header:
-                yield number, {name: cell for name, cell in zip(header, cells, strict=False) if cell}
-    except csv.Error as error:
-        raise SetupError(f"{path} is not readable as CSV after row {number}: {error}.") from None
+    required = (("task", "taskid"), ("decision", "reviewdecision"))
+    expected = "the columns `task` and `decision`, as in a report's trials.csv"
+    for line, row in read_table(path, read_limited(path, LARGEST_FILE_MB), required, expected):
+        cells = [(_column(name), from_cell(cell)) for name, filled in row.items() for cell in filled]
+        if twice := [name for name in _READ_COLUMNS if len({cell for column, cell in cells if column == name}) > 1]:
+            raise SetupError(f"{path}, line {line}: two columns named `{twice[0]}` differ. Remove one.")
+        yield line, dict(cells)
 
 
 def _number(row: dict[str, str], column: str) -> float | None:
@@ -156,9 +127,9 @@ def import_reviews(folders: Sequence[RunFolder], path: Path) -> int:
             review = _judgement(row).of(run.find(row))
             first, earlier = found.setdefault((run, review.key), (number, review))
             if not _same(review, earlier):
-                raise _RowError(f"row {first} gives another review of the same patch. Keep one.")
+                raise _RowError(f"line {first} gives another review of the same patch. Keep one.")
         except _RowError as error:
-            raise SetupError(f"{path}, row {number}: {error} Nothing was imported.") from None
+            raise SetupError(f"{path}, line {number}: {error} Nothing was imported.") from None
     new = [(run, review) for (run, key), (_, review) in found.items() if not _same(review, run.reviews.get(key))]
     for run, review in new:
         run.folder.journal.append(review)

@@ -81,15 +81,21 @@ def read_text(path: Path) -> str:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def read_json_rows(path: Path) -> list[dict[str, Any]]:
-    """Objects from JSON Lines, from a list, or from a table whose keys are their `instance_id`."""
-    text, values, at = read_text(path), [], 0
+def json_documents(path: Path, text: str) -> list[Any]:
+    """One document or several in a row, as JSON Lines and page-by-page downloads are."""
+    values, at = [], 0
     try:
         while start := NOT_BLANK.search(text, at):
             value, at = json.JSONDecoder().raw_decode(text, start.start())
             values.append(value)
-    except json.JSONDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise SetupError(f"{path} is not valid JSON: {error}.") from None
+    return values
+
+
+def read_json_rows(path: Path) -> list[dict[str, Any]]:
+    """Objects from JSON Lines, from a list, or from a table whose keys are their `instance_id`."""
+    values = json_documents(path, read_text(path))
     if len(values) == 1 and isinstance(values[0], list):
         values = values[0]
     elif len(values) == 1 and isinstance(values[0], dict) and all(isinstance(row, dict) for row in values[0].values()):

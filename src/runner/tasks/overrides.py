@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from runner.errors import SetupError
 from runner.records import Kind, Size, Task
 from runner.settings import Settings
+from runner.storage.tables import plain, read_limited, read_table
 from runner.tasks.curation_settings import Flag, OneOrMore
 from runner.tasks.selection import is_named
-from runner.tasks.tables import plain, read_limited, read_table
 
 DEFAULT_NAMES = ("ownbench-tasks.yaml", "ownbench-tasks.yml", "ownbench-tasks.csv")
 LARGEST_MB = 8

@@ -3,6 +3,8 @@
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
 from typing import ClassVar, Literal, NamedTuple
 
 from runner.records import Environment
@@ -16,6 +18,12 @@ from runner.storage.git import Tree
 Role = Literal["source", "test", "support", "settings", "mixed", "notes", "docs"]
 Status = Literal["passed", "failed", "skipped"]
 UNFINISHED = "(the test run)"  # the id of a failure to report where the test runner was cut short
+
+
+@cache
+def resource(package: str, name: str) -> bytes:
+    """A file that lies beside a toolchain's code."""
+    return files(package).joinpath(name).read_bytes()
 
 
 class Result(NamedTuple):

@@ -3,17 +3,12 @@
 import re
 import subprocess
 from collections.abc import Iterable
-from importlib.resources import files
 
 from runner.errors import SetupError
 from runner.toolchains.base import Project, Toolchain
 
 # It is part of the activation, so that `environment.install` finds the compiler ready too. Only builds have a cache.
 PREPARE = '[ -z "${OWNBENCH_CACHE:-}" ] || . "$OWNBENCH_SCRATCH/prepare.sh"\n'
-
-
-def resource(package: str, name: str) -> bytes:
-    return files(package).joinpath(name).read_bytes()
 
 
 def snapshot_manifests(toolchain: Toolchain, project: Project) -> dict[str, bytes]:

@@ -1,14 +1,14 @@
 """What commands have asked to have mirrored. A file stays until all of it is done, so nothing is forgotten."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock, Timeout
-
+from runner.errors import SetupError
 from runner.records import Stored
+from runner.storage.files import locked
 from runner.storage.journal import whole_lines
 from runner.tracking.destination import Destination
 
@@ -28,9 +28,9 @@ class Backlog:
 
     path: Path
 
-    def claim(self) -> FileLock:
+    def claim(self) -> AbstractContextManager[None]:
         """Held by the command, then by whoever catches up for it."""
-        return FileLock(self.path.with_suffix(".lock"), blocking=False, thread_local=False)
+        return locked(self.path.with_suffix(".lock"), busy=f"{self.path} is claimed.")
 
     def add(self, request: Request) -> None:
         with self.path.open("ab") as file:
@@ -52,5 +52,5 @@ def backlog_folder(destination: Destination) -> Path:
 def abandoned(destination: Destination) -> Iterator[Backlog]:
     """The backlogs of commands that have ended, oldest first, each claimed until the next is asked for."""
     for path in sorted(backlog_folder(destination).glob("*.jsonl")):
-        with suppress(Timeout), Backlog(path).claim():
+        with suppress(SetupError), Backlog(path).claim():
             yield Backlog(path)

@@ -1,6 +1,5 @@
 """Issues exported to a file: JSON or CSV from GitHub, GitLab, Jira, or anything with a number, a title and a body."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from runner.errors import SetupError
-from runner.tasks.tables import plain, read_limited, read_table
+from runner.storage.files import json_documents
+from runner.storage.tables import plain, read_limited, read_table
 from runner.tasks.trackers.story import Comment, Issue
 
 LARGEST_MB = 256
@@ -77,17 +77,7 @@ class Export:
                 yield f"line {line}", cells | {"closedat": None, "resolutiondate": None}
 
     def _from_json(self, text: str) -> Iterator[tuple[str, Fields]]:
-        """One document or several in a row, as JSON Lines and page-by-page downloads are."""
-        decoder, filled = json.JSONDecoder(), re.compile(r"\S")
-        documents, offset = [], 0
-        try:
-            while start := filled.search(text, offset):
-                document, offset = decoder.raw_decode(text, start.start())
-                documents.append(document)
-            entries = list(_entries(documents))
-        except (ValueError, RecursionError) as error:
-            raise SetupError(f"{self.path} is not valid JSON: {error}.") from None
-        for number, entry in enumerate(entries, 1):
+        for number, entry in enumerate(_entries(json_documents(self.path, text)), 1):
             if not isinstance(entry, dict):
                 raise SetupError(f"{self.path}, entry {number}: expected an issue with a number and a title.")
             nested = entry["fields"] if isinstance(entry.get("fields"), dict) else {}

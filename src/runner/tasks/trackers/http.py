@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from runner.errors import InfrastructureError, SetupError
 
 if TYPE_CHECKING:
-    import httpx
+    import httpx2
 
 ATTEMPTS = 5
 MOST_PAGES = 20
@@ -58,14 +58,14 @@ class Api:
             self._client.close()
 
     @cached_property
-    def _client(self) -> "httpx.Client":
-        import httpx
+    def _client(self) -> "httpx2.Client":
+        import httpx2
 
         self._notices(f"Reading issues from {self.url}; replies are kept for later runs.")
         headers = {"Accept": "application/json", "User-Agent": "ownbench"}
-        return httpx.Client(headers=headers | ({"Authorization": self.authorization} if self.authorization else {}))
+        return httpx2.Client(headers=headers | ({"Authorization": self.authorization} if self.authorization else {}))
 
-    def _send(self, method: str, url: str, **options: Any) -> "httpx.Response | None":
+    def _send(self, method: str, url: str, **options: Any) -> "httpx2.Response | None":
         import tenacity
 
         def pause(state: tenacity.RetryCallState) -> float:
@@ -87,8 +87,8 @@ class Api:
             # Falling back to commit messages would quietly turn these tasks into different ones.
             raise InfrastructureError(f"The tracker at {self.url} failed: {error}. Run again later. {KEPT}") from None
 
-    def _request(self, method: str, url: str, options: dict[str, Any]) -> "httpx.Response":
-        import httpx
+    def _request(self, method: str, url: str, options: dict[str, Any]) -> "httpx2.Response":
+        import httpx2
 
         try:
             request = self._client.build_request(method, url, timeout=30, **options)
@@ -98,13 +98,13 @@ class Api:
                 if not moved or (moved.url.scheme, moved.url.netloc) != (request.url.scheme, request.url.netloc):
                     break
                 reply = self._client.send(moved)
-        except httpx.InvalidURL as error:
+        except httpx2.InvalidURL as error:
             raise SetupError(f"tasks.tracker.url is not an address: {error}") from None
-        except httpx.RequestError as error:
+        except httpx2.RequestError as error:
             raise _RetryError(str(error) or type(error).__name__) from None
         return reply
 
-    def _check(self, reply: "httpx.Response") -> "httpx.Response | None":
+    def _check(self, reply: "httpx2.Response") -> "httpx2.Response | None":
         status = reply.status_code
         if (seconds := _rate_limit_wait(reply)) is not None:
             if seconds > self._wait_seconds:
@@ -126,7 +126,7 @@ class Api:
             raise SetupError(f"{self.url} answered HTTP {status}{target}. Check tasks.tracker.url.")
         return reply
 
-    def _json(self, reply: "httpx.Response") -> Any:
+    def _json(self, reply: "httpx2.Response") -> Any:
         try:
             return reply.json()
         except ValueError:
@@ -135,7 +135,7 @@ class Api:
             ) from None
 
 
-def _rate_limit_wait(reply: "httpx.Response") -> float | None:
+def _rate_limit_wait(reply: "httpx2.Response") -> float | None:
     """Seconds to wait, if the reply is a refusal for asking too often."""
     headers = reply.headers
     spent = "0" in (headers.get("x-ratelimit-remaining"), headers.get("ratelimit-remaining"))

@@ -10,8 +10,8 @@ from runner.errors import SetupError
 from runner.sandbox.base import Recipe
 from runner.sandbox.session import Completed, exports
 from runner.storage.git import Tree
-from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain
-from runner.toolchains.compiled import PREPARE, changed_files, files_under, resource, snapshot_manifests
+from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain, resource
+from runner.toolchains.compiled import PREPARE, changed_files, files_under, snapshot_manifests
 from runner.toolchains.java import canary, jdks
 from runner.toolchains.java.builders import GRADLE, MAVEN, Builder, builder_of
 from runner.toolchains.junit import read_junit

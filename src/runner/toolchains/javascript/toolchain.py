@@ -7,14 +7,12 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
 
 from runner.errors import SetupError
 from runner.sandbox.base import Recipe
 from runner.sandbox.session import Completed, exports
 from runner.storage.git import Tree
-from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain
+from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain, resource
 from runner.toolchains.bench import dependency_files
 from runner.toolchains.javascript import installing, manifests, runtimes
 from runner.toolchains.javascript.plan import Plan
@@ -53,9 +51,8 @@ set -- {packages}
 {script}"""
 
 
-@cache
 def _script(name: str) -> bytes:
-    return files(__package__).joinpath("scripts", name).read_bytes()
+    return resource(__package__, f"scripts/{name}")
 
 
 def _scripts(*names: str) -> dict[str, bytes]:

@@ -7,14 +7,13 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib.resources import files
 from typing import Any
 
 from runner.errors import SetupError
 from runner.sandbox.base import Recipe
 from runner.sandbox.session import Completed, exports
 from runner.storage.git import Tree
-from runner.toolchains.base import UNFINISHED, Project, Result, Role, Selection, TestCommand, Toolchain
+from runner.toolchains.base import UNFINISHED, Project, Result, Role, Selection, TestCommand, Toolchain, resource
 from runner.toolchains.layout import TEST_FOLDER
 from runner.toolchains.python import interpreters
 from runner.toolchains.python.requirements import LOCKS, Requirements, dig, requirements_files
@@ -52,10 +51,6 @@ PYTEST = (
     'python "$OWNBENCH_SCRATCH/ownbench_pytest.py" {canary} --rootdir=. --continue-on-collection-errors -q --tb=short '
     '--color=no -p no:randomly -o cache_dir="$OWNBENCH_SCRATCH/pytest" {arguments}'
 )
-
-
-def _resource(name: str) -> bytes:
-    return files(__package__).joinpath(name).read_bytes()
 
 
 def _checker_settings(path: str, content: bytes | None) -> Any:
@@ -114,7 +109,7 @@ class PythonToolchain(Toolchain):
         lines = {"tests.txt": needs.for_tests, "running.txt": needs.for_running, "pins.txt": needs.pins}
         recipe = Recipe(
             name="env",
-            script=f"set -- {arguments}\n{_resource('install.sh').decode()}",
+            script=f"set -- {arguments}\n{resource(__package__, 'install.sh').decode()}",
             variables={
                 "PYTHON": python,
                 "PROJECT": needs.name if re.fullmatch(r"\w[\w.-]*", needs.name) else "",
@@ -125,7 +120,7 @@ class PythonToolchain(Toolchain):
                 "NO_CONFIG": "--no-config" if "exclude-newer" in dig(needs.pyproject, "tool", "uv") else "",
             },
             files={name: "\n".join(content).encode() for name, content in lines.items()}
-            | {"venv_tools.py": _resource("venv_tools.py")},
+            | {"venv_tools.py": resource(__package__, "venv_tools.py")},
             image=f"python:{version}",
             host_paths=host_paths,
             hide=tuple(self._other_copies(project, needs.name, host_paths)),
@@ -171,13 +166,13 @@ class PythonToolchain(Toolchain):
         arguments = [f"./{project.relative(path)}" for path in selection.files if path.endswith(".py")]
         arguments += [f"--ignore={project.relative(path)}" for path in selection.done_files]
         script = PYTEST.format(canary=selection.canary, arguments=shlex.join([*project.settings.test_args, *arguments]))
-        return TestCommand(script, {"ownbench_pytest.py": _resource("pytest_driver.py")})
+        return TestCommand(script, {"ownbench_pytest.py": resource(__package__, "pytest_driver.py")})
 
     def observe(self, project: Project) -> TestCommand:
         script = (
             'export PYTEST_PLUGINS=ownbench_pytest PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$OWNBENCH_SCRATCH/plugin"'
         )
-        return TestCommand(script, {"plugin/ownbench_pytest.py": _resource("pytest_driver.py")})
+        return TestCommand(script, {"plugin/ownbench_pytest.py": resource(__package__, "pytest_driver.py")})
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
         for report in reports.values():

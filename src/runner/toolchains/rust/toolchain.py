@@ -11,8 +11,8 @@ from runner.errors import SetupError
 from runner.sandbox.base import Recipe
 from runner.sandbox.session import Completed
 from runner.storage.git import Tree
-from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain
-from runner.toolchains.compiled import PREPARE, ask, changed_files, files_under, resource, snapshot_manifests
+from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain, resource
+from runner.toolchains.compiled import PREPARE, ask, changed_files, files_under, snapshot_manifests
 from runner.toolchains.rust import inline_tests, manifests
 from runner.toolchains.rust.reports import results as read_results
 
