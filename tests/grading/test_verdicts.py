@@ -31,6 +31,10 @@ def test_documented(function):
 def test_no_leak():
     assert not os.path.exists("leak")
 
+@pytest.mark.parametrize("number", range(50))
+def test_enough_to_be_graded_in_two_stages(number):
+    assert number < 50
+
 def test_always_red():
     assert False
 """
