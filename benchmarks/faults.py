@@ -66,7 +66,9 @@ def full_disk(kilobytes: int) -> str:
         campaign = Campaign(place, "sandbox=bwrap")
         with campaign.start() as run:
             wait_until(lambda: len(campaign.provider.served) > 2 or kilobytes > 1000)
-            subprocess.run(f"head -c 64m /dev/zero >filler; truncate -s -{kilobytes}K filler", shell=True, cwd=place)
+            subprocess.run(
+                f"head -c 64m /dev/zero >filler 2>&-; truncate -s -{kilobytes}K filler", shell=True, cwd=place
+            )
             assert b"Traceback" not in (output := run.communicate()[0]), output.decode()
         (place / "filler").unlink()
         campaign.interruptions += 1

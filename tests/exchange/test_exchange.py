@@ -51,6 +51,7 @@ def test_instances_go_out_and_come_back(product, sums, tmp_path):
     run = product("tasks=swebench", f"tasks.path={tmp_path}/set.json", f"repo={sums.path}", "repeats=1")
     (task,) = run.rows("tasks")
     assert (task["id"], task["statement"], task["fail_to_pass"]) == ("team__sums-1", row["problem_statement"], first)
+    assert task["target_files"] == []  # so small a suite runs as one
     assert [trial["outcome"] for trial in run.rows("trials")] == ["pass"]
     assert [dropped["reason"] for dropped in run.rows("dropped")] == ["no_commit", "solution_rejected"]
 

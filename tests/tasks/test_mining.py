@@ -79,8 +79,8 @@ def test_ids_are_whole_and_unstable_ones_are_left_out(mined):
     assert task["pass_to_pass"] == ["tests.py::Sums::test_add"]
 
 
-def test_a_small_suite_is_graded_in_one_run(mined):
-    assert mined[1]["data"]["target_files"] == []
+def test_a_suite_whose_ids_vary_is_not_graded_in_one_run(mined):
+    assert mined[1]["data"]["target_files"] == ["test_unit.py"]
 
 
 def test_a_change_to_test_data_alone_finds_its_tests(mined):

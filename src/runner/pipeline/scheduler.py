@@ -1,5 +1,6 @@
 """Leads every missing trial of a sweep through generation and grading, which overlap."""
 
+import errno
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -134,6 +135,8 @@ class Scheduler:
         try:
             made = future.result()
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise  # every further reply would be paid for and lost
             self._losses[evaluation.info.id, slot.key] += 1
             if isinstance(error, WorkerLost) and self._losses[evaluation.info.id, slot.key] < TRIES_AFTER_LOST_WORKERS:
                 return self._waiting["generate"].appendleft(slot)
