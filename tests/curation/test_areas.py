@@ -22,7 +22,7 @@ def test_busy_folders_are_areas_and_quiet_ones_are_pooled(shop):
 
 def test_a_flat_package_is_divided_into_its_busy_modules(shop):
     area_of, mix = areas(shop, changes(pkg__core=20, pkg__types=10, pkg__a=4, pkg__b=4))
-    assert set(mix) == {"core", "types", "pkg/other"}
+    assert set(mix) == {"core", "types", "other"}
     assert area_of("pkg/core.pyi") == "core"
 
 

@@ -9,6 +9,7 @@ from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import summarise
 from runner.records import Step
 from runner.reporting import excerpts
+from runner.reporting.excerpts import read_diff
 from runner.reporting.report import write_reports
 from runner.storage.files import write_record
 
@@ -180,3 +181,9 @@ def test_long_text_is_cut_to_the_limit_and_says_where_the_rest_is(page, tmp_path
     assert "diffs/t1/1.diff" in page.inner_text("#attempt .notice")
     assert "steps left out; see transcripts/t1/1.json" in page.text_content("#steps")
     assert page.text_content("#steps pre >> nth=-1").startswith("299 ")
+
+
+def test_a_diff_shows_its_code_before_its_prose(tmp_path):
+    prose, code = (f"diff --git a/{name} b/{name}\n+line\n" for name in ("CHANGELOG", "shop.py"))
+    (tmp_path / "1.diff").write_text(prose + code)
+    assert read_diff(tmp_path / "1.diff", 1000)["text"] == code + prose

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from runner.records import Review, Step, Task, Trial
 from runner.reporting import wording
 from runner.reporting.console import inert
 from runner.storage.runs import RunFolder
+from runner.toolchains.layout import CHANGELOG, DOCS
 
 REPORT_TEXT_BYTES = 48_000_000
 TRIAL_TEXT_BYTES = 400_000
@@ -36,7 +38,17 @@ def read_diff(path: Path, most: int) -> dict[str, str | bool]:
             data = file.read(most + 1)
     except FileNotFoundError:
         data = b""
-    return {"text": inert(data[:most].decode(errors="backslashreplace")), "cut": len(data) > most}
+    return {"text": _code_first(inert(data[:most].decode(errors="backslashreplace"))), "cut": len(data) > most}
+
+
+def _code_first(diff: str) -> str:
+    """By name, a changelog and the docs would come before the change that they describe."""
+
+    def is_prose(section: str) -> bool:
+        named = re.match(r"diff --git a/(\S+)", section)
+        return bool(named and (DOCS.search(named[1]) or CHANGELOG.search(named[1])))
+
+    return "".join(sorted(re.split(r"(?m)^(?=diff --git )", diff), key=is_prose)) if diff.endswith("\n") else diff
 
 
 def _steps(folder: RunFolder, trial: Trial, most: int) -> list[dict[str, str]]:

@@ -129,8 +129,9 @@ def _name(place: Place, places: Sequence[Place]) -> str:
     others = [telling(other) for other in places if other != place] + [[OTHER]]
     endings = (parts[-size:] for size in range(1, len(parts) + 1))
     name = "/".join(next((end for end in endings if all(other[-len(end) :] != end for other in others)), place))
-    divided = any(other != place and other[: len(place)] == place for other in places)
-    return f"{name}/{OTHER}" if divided else name
+    inside = [other[: len(place)] == place for other in places if other != place]
+    # What is left of the folder that holds every area needs no name of its own.
+    return name if not any(inside) else OTHER if all(inside) else f"{name}/{OTHER}"
 
 
 def _by_owner(store: Store, head: str, changes: Changes) -> list[Rule]:
