@@ -18,6 +18,7 @@ def test_length(text):
     assert sums.length(text) == len(text)
 """
 NEEDS_A_PACKAGE = "def test_new():\n    __import__('pytest').importorskip('absent')\n"
+IMPORTS_A_NEW_NAME = "import sums\nfrom sums import TWO\n\ndef test_two():\n    assert TWO == 2\n"
 GENERATED = """import pytest
 import sums
 
@@ -51,6 +52,7 @@ def mined(product, tmp_path_factory):
         "data only": {"sums.py": ("'m'", "'km'"), "testdata/unit": "km"},
         "generated": {"sums.py": add("NAMES = ['a']"), "test_names.py": GENERATED},
         "skipped": {"sums.py": add("x = 1"), "test_zero.py": ("\ndef", f"\n{NEEDS_A_PACKAGE}def")},
+        "new import": {"sums.py": add("TWO = 2"), "tests.py": ("import sums\n", IMPORTS_A_NEW_NAME)},
         "breaks": {"sums.py": ("b + a", "b * a"), "test_product.py": check("add(2, 3) == 6")},
     }
     ids = {name: history.commit(f"Change sums: {name}", edits) for name, edits in commits.items()}
@@ -67,6 +69,7 @@ def test_each_candidate_is_a_task_or_has_its_reason(mined):
         "data only": None,
         "generated": "passes_before",
         "skipped": "skipped",
+        "new import": None,
         "breaks": "breaks_tests",
     }
 
@@ -81,6 +84,12 @@ def test_ids_are_whole_and_unstable_ones_are_left_out(mined):
 
 def test_a_suite_whose_ids_vary_is_not_graded_in_one_run(mined):
     assert mined[1]["data"]["target_files"] == ["test_unit.py"]
+
+
+def test_old_tests_in_a_file_that_did_not_load_are_required_but_are_not_targets(mined):
+    task = mined[1]["new import"]
+    assert task["fail_to_pass"] == ["tests.py::test_two"]
+    assert "tests.py::Sums::test_add" in task["pass_to_pass"]
 
 
 def test_a_change_to_test_data_alone_finds_its_tests(mined):

@@ -1,17 +1,17 @@
 """Proves a change to be a task: its tests fail on the snapshot and pass with the fix, and what passed still passes."""
 
-import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import Any
 
 from runner.grading.grader import Grader
 from runner.grading.measures import counted_lines, without_tests
-from runner.grading.suites import check_gates, files_with, stages
+from runner.grading.suites import check_gates, stages
 from runner.grading.verdicts import limit_of, log_of
 from runner.records import Dropped, Environment, Record, Task
 from runner.sandbox.layers import BuildError
 from runner.sandbox.session import Completed, SandboxLostError
+from runner.tasks.targets import agrees, bystanders_among, missed, short_name
 from runner.toolchains.base import UNFINISHED, Result, Selection
 from runner.toolchains.bench import Bench, Stand, TestRun
 from runner.toolchains.layout import HELD_OUT
@@ -113,7 +113,7 @@ class _Validation:
             # The fix may be for a hang, which need not be waited out in full.
             patience = min(self._bench.limits.test_seconds, 30 + 10 * after.completed.seconds)
             before = unfixed.test(first, patience)
-            targets = _missed(before, [after.results[test] for test in self._required(after)])
+            targets = missed(before, [after.results[test] for test in self._required(after)])
             if not targets:
                 raise self._no_targets(after, before)
             runs = [after, *(self._with_fix(fixed, selection) for selection in rest)]
@@ -122,12 +122,12 @@ class _Validation:
                     "suite_broken", "The rest of the suite does not run with the fix.", runs[-1].completed
                 )
             whole = fixed.test(Selection()) if rest and len(runs[-1].results) <= SMALL_SUITE else None
-            if whole and _agrees(whole, runs):
+            if whole and agrees(whole, runs):
                 again, files = whole, ()
             else:
                 again = self._with_fix(fixed, first)
             before_again = unfixed.test(first, patience)
-        targets = _missed(before_again, [again.results[test] for test in targets if again.passed(test)])
+        targets = missed(before_again, [again.results[test] for test in targets if again.passed(test)])
         if not targets:
             raise UnusableError(
                 "flaky", "The tests that tell the fix from the snapshot do not do so every time.", again.completed
@@ -142,10 +142,12 @@ class _Validation:
         others = {test: run.results[test] for run in runs for test in self._required(run) if test not in unsteady}
         if not before.having("passed"):
             self._refuse_broken_snapshot(list(others.values()), before)
+        diff = self._bench.store.diff(self._draft.snapshot, self._solution, list(self._tests), context=0)
+        bystanders = bystanders_among(targets, before, diff.decode(errors="replace"))
         return {
             "target_files": files,
-            "fail_to_pass": tuple(targets),
-            "pass_to_pass": tuple(others),
+            "fail_to_pass": tuple(test for test in targets if test not in bystanders),
+            "pass_to_pass": (*sorted(bystanders), *others),
             "canary_reported": all(run.canary for run in runs if run.results),
         }
 
@@ -189,8 +191,8 @@ class _Validation:
             return UnusableError("fails_with_fix", _first_failure(after, failed), after.completed)
         skipped, snapshot = after.having("skipped"), self._bench.project.snapshot
         for test in skipped:
-            file, name = after.results[test].file, re.split(r"::| > ", test.partition("[")[0])[-1]
-            if file in self._tests and name not in snapshot.text(file):
+            file = after.results[test].file
+            if file in self._tests and short_name(test) not in snapshot.text(file):
                 return UnusableError("skipped", f"Its new test {test} is skipped here.", after.completed)
         note = f" ({len(skipped)} skipped here)" if skipped else ""
         return UnusableError("passes_before", f"Its tests pass without the fix{note}.", before.completed)
@@ -224,24 +226,6 @@ class _Validation:
                 raise UnusableError(
                     "snapshot_broken", "Not even the snapshot's own tests run in the fix's environment.", run.completed
                 )
-
-
-def _agrees(whole: TestRun, staged: Sequence[TestRun]) -> bool:
-    return whole.canary == staged[0].canary and all(
-        whole.passed(test) for run in staged for test in run.having("passed")
-    )
-
-
-def _missed(run: TestRun, tests: Sequence[Result]) -> list[str]:
-    """Those that a run did not pass. One that is absent where nothing went wrong was made by the fix, not mended."""
-    clean = files_with("passed", run.results) - files_with("failed", run.results)
-    clean |= {""} if run.completed.ok and not run.having("failed") else set()
-    functions = {test.partition("[")[0] for test in run.results if test.endswith("]")}
-
-    def is_generated(one: Result) -> bool:
-        return one.test not in run.results and (one.file in clean or one.test.partition("[")[0] in functions)
-
-    return [one.test for one in tests if not run.passed(one.test) and not is_generated(one)]
 
 
 def _and_more(tests: Sequence[str]) -> str:
