@@ -33,11 +33,8 @@ class File(NamedTuple):
 
 class Store:
     def __init__(self, home: Home, name: str) -> None:
-        from git import Git
-
         self.home, self.name = home, name
         self.path = home.folder("stores") / f"{name}.git"
-        self._git = Git(self.path.parent)
         # None unsets: a hook or an editor may have pointed these at the user's repository.
         self._variables = dict.fromkeys(name for name in os.environ if name.startswith("GIT_")) | {
             "GIT_DIR": str(self.path),
@@ -59,7 +56,7 @@ class Store:
         """A running git command, with pipes."""
         merged = {name: value for name, value in (os.environ | self._variables).items() if value is not None}
         return subprocess.Popen(
-            [self._git.GIT_PYTHON_GIT_EXECUTABLE or "git", "-c", "core.quotepath=off", *args],
+            ["git", "-c", "core.quotepath=off", *args],
             cwd=variables.get("GIT_WORK_TREE", self.path.parent),
             env=merged | {"LC_ALL": "C"} | variables,
             stdin=subprocess.PIPE,

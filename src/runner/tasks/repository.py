@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ from pathlib import Path
 
 from runner.errors import SetupError
 from runner.records import digest
-from runner.storage.git import SUBMODULE, File, Store
+from runner.storage.git import SUBMODULE, File, GitError, Store
 from runner.storage.home import Home
 from runner.storage.trees import Entry
 
 URL = re.compile(r"[a-z][a-z+]*://|[\w.-]+@[\w.-]+:")
+# A hook or an editor sets these to its own repository, which need not be the one meant.
+REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n")
 
 
@@ -37,20 +40,22 @@ class Repository:
     def find(cls, location: str) -> "Repository":
         if is_url(location):
             return cls(location, None, public(location))
-        from git import InvalidGitRepositoryError, Repo
-
         folder = Path(location).expanduser().resolve()
         if not folder.is_dir():
             raise SetupError(f"repo: there is no folder {location}.")
         try:
-            repo = Repo(folder, search_parent_directories=True, expand_vars=False)
-        except InvalidGitRepositoryError:
-            raise SetupError(f"repo: {location} is not in a git repository.") from None
-        with repo, repo.config_reader("repository") as config:
-            top = Path(repo.working_tree_dir or repo.git_dir).resolve()
-            origin = public(str(config.get_value('remote "origin"', "url", ""))) or None
-            inside = folder.relative_to(top).as_posix() if repo.working_tree_dir and folder != top else ""
-            return cls(str(top), Path(repo.common_dir).resolve(), origin, inside)
+            found = _users_git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix")
+        except GitError as error:
+            if "not a git repository" in str(error):
+                raise SetupError(f"repo: {location} is not in a git repository.") from None
+            raise SetupError(f"repo: git cannot read {location}: {error}") from None
+        git_folder, _, subfolder = found.partition("\n")
+        try:
+            top = _users_git(folder, "rev-parse", "--show-toplevel")
+        except GitError:  # a bare repository, or the inside of .git
+            top = git_folder.removesuffix("/.git")
+        origin = _users_git(folder, "config", "--local", "--default=", "--get", "remote.origin.url")
+        return cls(top, Path(git_folder), public(origin) or None, subfolder.rstrip("/"))
 
     @property
     def name(self) -> str:
@@ -79,13 +84,10 @@ class Repository:
     def _local_commit(self, ref: str) -> str | None:
         if not self.git_folder:
             return None
-        from git import Git, GitCommandError
-
         try:
-            return str(Git(self.location).rev_parse("--verify", "--end-of-options", f"{ref}^{{commit}}"))
-        except GitCommandError as error:
-            cause = error.stderr.strip() if "dubious" in error.stderr else "it has no such commit"
-            raise SetupError(f"Cannot read {ref} of {self.location}: {cause}.") from None
+            return _users_git(Path(self.location), "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        except GitError:
+            raise SetupError(f"Cannot read {ref} of {self.location}: it has no such commit.") from None
 
 
 @contextmanager
@@ -96,30 +98,24 @@ def _fetching(home: Home, store: Store) -> Iterator[None]:
         yield
 
 
-def _fetch(store: Store, location: str, refspecs: list[str], *options: str) -> None:
-    """Unlike the store's own commands, this one keeps the user's git settings, which hold their credentials."""
-    from git import Git, GitCommandError
+def _users_git(folder: Path, *arguments: str) -> str:
+    """Unlike a store's own commands, these keep the user's git settings, which hold their credentials."""
+    variables = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+    variables |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    done = subprocess.run(["git", *arguments], cwd=folder, env=variables, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        raise GitError(done.stderr.decode(errors="replace").strip())
+    return os.fsdecode(done.stdout).removesuffix("\n")
 
+
+def _fetch(store: Store, location: str, refspecs: list[str], *options: str) -> None:
+    command = [f"--git-dir={store.path}", "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
+    command += ["-c", "fetch.unpackLimit=1", "-c", f"core.hooksPath={os.devnull}"]
+    command += ["fetch", "--quiet", "--no-tags", "--update-shallow", "--no-recurse-submodules", "--no-write-fetch-head"]
     try:
-        Git(store.path)(
-            git_dir=str(store.path),
-            c=["gc.auto=0", "maintenance.auto=false", "fetch.unpackLimit=1", f"core.hooksPath={os.devnull}"],
-        ).fetch(
-            "--quiet",
-            "--no-tags",
-            "--update-shallow",
-            "--no-recurse-submodules",
-            "--no-write-fetch-head",
-            *options,
-            "--",
-            location,
-            *refspecs,
-            env={"GIT_TERMINAL_PROMPT": "0"},
-        )
-    except GitCommandError as error:
-        raise SetupError(
-            f"Cannot fetch {public(location)}: {public(error.stderr.strip().removeprefix('stderr: '))}"
-        ) from None
+        _users_git(store.path, *command, *options, "--", location, *refspecs)
+    except GitError as error:
+        raise SetupError(f"Cannot fetch {public(location)}: {public(str(error))}") from None
 
 
 class Checkouts:
