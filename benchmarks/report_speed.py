@@ -15,8 +15,8 @@ from pathlib import Path
 from support.browser import chromium
 from support.runs import diff_of, make_run, make_task, write_run
 
-from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import summarise
+from runner.config.schema.decision import DecisionSettings
 from runner.records import Step
 from runner.reporting.report import write_reports
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from runner.cli.places import options
-from runner.cli.schema import class_of, fields_of
-from runner.pipeline.config import PLUGINS, Config
-from runner.tasks.folders import Description
+from runner.config.loading.building import class_of, fields_of
+from runner.config.loading.search_path import options
+from runner.config.root import PLUGINS, Config
+from runner.tasks.sources.folders import Description
 
 OPENING = """# Config reference
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from timing import Place, row
 
-from runner.cli.schema import load_toolchains
+from runner.config.loading.building import load_toolchains
+from runner.config.schema.limits import Limits
+from runner.environments.factory import EnvironmentFactory
 from runner.records import Task
 from runner.sandbox.bubblewrap import BubblewrapSandbox
-from runner.settings import Limits
-from runner.storage.git import Store
+from runner.storage.git import GitStore
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
-from runner.toolchains.workshop import Site
 
 SAMPLE = 16
 WRONG = "--- /dev/null\n+++ b/comment.py\n@@ -0,0 +1 @@\n+# Nothing else changes.\n"
@@ -24,12 +24,14 @@ WRONG = "--- /dev/null\n+++ b/comment.py\n@@ -0,0 +1 @@\n+# Nothing else changes
 
 def bare(home: Path, store: str, tasks: Sequence[Task]) -> float:
     """Only `python -m pytest` is timed: each merged fix is checked out and installed beforehand."""
-    site = Site(home, store, BubblewrapSandbox(), load_toolchains(), Limits(), Store(Home(home), store))
+    environments = EnvironmentFactory(
+        home, store, BubblewrapSandbox(), load_toolchains(), Limits(), GitStore(Home(home), store)
+    )
     with ExitStack() as sandboxes, ThreadPoolExecutor(2) as pool:
-        stands = [sandboxes.enter_context(site.bench_of(task).open(str(task.solution))) for task in tasks]
-        assert all(stand.prepared.ok for stand in stands)
+        testbeds = [sandboxes.enter_context(environments.for_task(task).open(str(task.solution))) for task in tasks]
+        assert all(testbed.prepared.ok for testbed in testbeds)
         started = time.monotonic()
-        runs = list(pool.map(lambda stand: stand.session.run("python -m pytest -q", 600), stands))
+        runs = list(pool.map(lambda testbed: testbed.session.run("python -m pytest -q", 600), testbeds))
         assert all(" passed" in run.output for run in runs)
         return time.monotonic() - started
 

@@ -9,13 +9,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from runner.settings import EnvironmentSettings
+from runner.config.schema.environment import EnvironmentSettings
+from runner.config.schema.tasks import Kind, Size
 
 FORMAT = 1
 
 Outcome = Literal["pass", "fail", "patch_rejected", "no_patch", "error"]
-Size = Literal["small", "medium", "large"]
-Kind = Literal["fix", "feature", "refactor", "migration", "test-writing"]
 TrialKey = tuple[str, int]
 
 
@@ -47,7 +46,7 @@ class Change(Record):
     merged_at: datetime
 
 
-class Environment(Record):
+class EnvironmentSpec(Record):
     """With a task's trees, all that is needed to build its environment again."""
 
     toolchain: str
@@ -67,7 +66,7 @@ class Task(Stored):
 
     snapshot: str  # git tree that the model starts from
     solution: str | None = None  # git tree after the merged fix, its tests included
-    environment: Environment
+    environment: EnvironmentSpec
     source_files: tuple[str, ...] = ()  # changed by the fix; tests, changelogs and locks left out
     test_files: tuple[str, ...] = ()  # changed by the fix, and held out
     fix_lines: int = 0  # added plus removed, in `source_files`

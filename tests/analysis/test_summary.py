@@ -4,8 +4,8 @@ import pytest
 from pydantic import ValidationError
 from support.runs import make_call, make_review, make_run, make_task, make_trial
 
-from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import Summary, summarise
+from runner.config.schema.decision import DecisionSettings
 
 
 def summary_of(run, **settings):

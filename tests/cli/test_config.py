@@ -4,9 +4,9 @@ import pytest
 from support.history import write_files
 
 from runner.cli.arguments import parse
-from runner.cli.command import Command
 from runner.cli.help import completions
-from runner.cli.places import GROUPS, options
+from runner.cli.invocation import Invocation
+from runner.config.loading.search_path import GROUPS, options
 from runner.errors import SetupError
 
 
@@ -16,7 +16,7 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def jobs(*words):
-    return Command.of(parse(words), words).configs
+    return Invocation.of(parse(words), words).configs
 
 
 def config(*words):

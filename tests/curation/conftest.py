@@ -3,13 +3,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from runner.records import Change, Environment, Task, TaskSet
-from runner.storage.git import File, Store
+from runner.config.schema.tasks import CurationSettings
+from runner.records import Change, EnvironmentSpec, Task, TaskSet
+from runner.storage.git import File, GitStore
 from runner.storage.home import Home
 from runner.storage.trees import EMPTY_TREE
 from runner.tasks.curation import CurationContext, curate
-from runner.tasks.curation_settings import CurationSettings
-from runner.toolchains.layout import CHANGELOG
+from runner.toolchains.file_roles import CHANGELOG
 
 BEFORE = {
     "src/money.py": 'def show(cents):\n    return f"{cents // 100}.{cents % 100:02d}"\n',
@@ -31,7 +31,7 @@ class Workshop:
 
     def __init__(self, folder):
         self.folder, self.home = folder, Home(folder / "home")
-        self.store = Store(self.home, "tally")
+        self.store = GitStore(self.home, "tally")
         self.notices = []
 
     def tree(self, files, base=EMPTY_TREE):
@@ -61,7 +61,7 @@ class Workshop:
         made = {"id": f"t{commit[:6]}", "source": "git", "commit": commit, "base_commit": base, "change": change}
         made |= {"snapshot": snapshot, "solution": solution, "source_files": sources, "test_files": tests}
         made["fix_lines"] = sum(line[0] in "+-" for diff in lines for line in diff)
-        return Task(environment=Environment(toolchain="python"), **made | fields)
+        return Task(environment=EnvironmentSpec(toolchain="python"), **made | fields)
 
     def task_set(self, *tasks):
         return TaskSet(repository="tally", store="tally", tasks=tasks)

@@ -1,7 +1,7 @@
 import pytest
 
 from runner.errors import SetupError
-from runner.tasks.areas import area_finder
+from runner.tasks.labels.areas import area_finder
 
 
 def changes(**counts):

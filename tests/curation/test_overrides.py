@@ -1,7 +1,7 @@
 import pytest
 
 from runner.errors import SetupError
-from runner.tasks.overrides import Overrides
+from runner.tasks.labels.overrides import Overrides
 
 STATEMENT = "Receipts: refunds print a dollar too low.\nUse ${nothing}, at the café."
 QUOTED = f'"{STATEMENT}"'

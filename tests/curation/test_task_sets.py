@@ -3,18 +3,18 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from runner.config.schema.tasks import SelectSettings
 from runner.errors import SetupError
-from runner.records import Change, Dropped, Environment, Task, TaskSet
-from runner.tasks.curation_settings import SelectSettings
+from runner.exports.split import related_groups, split
+from runner.records import Change, Dropped, EnvironmentSpec, Task, TaskSet
 from runner.tasks.selection import missing_kinds, select
-from runner.tasks.split import related_groups, split
 from runner.tasks.versions import load_version, save_version
 
 
 def listed(number, **fields):
     day, commit = datetime(2025, 1, 1 + number, tzinfo=UTC), f"{number:02}" * 20
     change = Change(commit=commit, base_commit="", message="", started_at=day, merged_at=day)
-    environment = Environment(toolchain="python")
+    environment = EnvironmentSpec(toolchain="python")
     return Task(
         id=f"t{number}", source="git", commit=commit, change=change, snapshot="", environment=environment, **fields
     )

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from runner.config.schema.limits import Workers
 from runner.errors import InfrastructureError, SetupError
-from runner.executors.base import Workers, node_home
+from runner.executors.base import node_home
 from runner.executors.capacity import Capacity, this_machine
 from runner.executors.local import LocalExecutor
 from runner.executors.outcomes import capture, release

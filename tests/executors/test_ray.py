@@ -7,8 +7,8 @@ import pytest
 from support import cluster
 from support.needs import need
 
+from runner.config.schema.limits import Workers
 from runner.errors import SetupError
-from runner.executors.base import Workers
 from runner.executors.ray import RayExecutor
 from runner.records import Call, Trial
 from runner.storage.runs import RunFolder

@@ -7,7 +7,7 @@ from support.history import History, write_files
 
 from runner.grading.applying import apply_patch
 from runner.grading.reading import PatchError
-from runner.storage.git import File, Store
+from runner.storage.git import File, GitStore
 from runner.storage.home import Home
 from runner.storage.trees import EMPTY_TREE
 
@@ -21,7 +21,7 @@ CLEAN = HEADER + b"@@ -3,7 +3,7 @@\n" + BODY
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    return Store(Home(tmp_path_factory.mktemp("home")), "patches")
+    return GitStore(Home(tmp_path_factory.mktemp("home")), "patches")
 
 
 def tree_of(store, files):

@@ -2,9 +2,9 @@ import pytest
 from support.provider import KEY, Refusal
 from support.provider_trials import STATEMENT, Trial
 
+from runner.config.schema.model import ModelSettings
 from runner.errors import InfrastructureError, SetupError
 from runner.harnesses.command import Command
-from runner.providers.settings import ModelSettings
 from runner.sandbox.local import LocalSandbox
 
 PRELUDE = """#!/usr/bin/env python3

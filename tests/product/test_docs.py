@@ -13,7 +13,7 @@ from support.history import write_files
 from support.product import Product
 
 from runner.cli.arguments import parse
-from runner.cli.command import Command
+from runner.cli.invocation import Invocation
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -48,7 +48,7 @@ def test_the_commands_of_a_page_work(page, bwrap, provider, tmp_path, monkeypatc
     for words in commands(page):
         words = [word.replace("FOLDER", str(run)).replace("=PATH", f"={repository}") for word in words]
         if NOT_RUN.search(" ".join(words)):
-            assert Command.of(parse(words), words).configs
+            assert Invocation.of(parse(words), words).configs
         else:
             done = product(*words, cwd=repository)
             assert done.status == 0, f"{words}\n{done.output}"

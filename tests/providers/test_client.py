@@ -7,10 +7,10 @@ from support.provider import APIS, KEY, KEY_VARIABLE, Books, Refusal
 
 from runner.errors import InfrastructureError, SetupError
 from runner.providers import meter
+from runner.providers.accounting.ledger import RunBudgetExhausted
 from runner.providers.client import complete
 from runner.providers.endpoints import endpoint_of
 from runner.providers.failures import failure
-from runner.providers.ledger import RunBudgetExhausted
 from runner.records import Usage
 
 

@@ -8,7 +8,7 @@ import pytest
 from support.provider import APIS, KEY, Books, Notes, Refusal
 
 from runner.errors import InfrastructureError, SetupError
-from runner.providers.gateway import Gateway
+from runner.providers.gateway.server import Gateway
 from runner.providers.meter import Meter
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages?beta=true"}

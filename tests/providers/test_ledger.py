@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import pytest
 from support.provider import PRICE, Books
 
+from runner.config.schema.model import ModelSettings
 from runner.errors import InfrastructureError, SetupError
-from runner.providers.ledger import Order, Receipt, RunBudgetExhausted, TrialLimitReached
+from runner.providers.accounting.ledger import Order, Receipt, RunBudgetExhausted, TrialLimitReached
 from runner.providers.meter import Meter
-from runner.providers.requests import Request
-from runner.providers.settings import ModelSettings
+from runner.providers.protocols.requests import Request
 from runner.records import Usage
 
 MODEL = ModelSettings(id="openai/m", price=PRICE)

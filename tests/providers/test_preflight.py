@@ -7,12 +7,12 @@ import yaml
 from support.provider import PRICE
 from support.provider_trials import CONF
 
+from runner.config.schema.limits import Limits
+from runner.config.schema.model import ModelSettings, PricingSettings
 from runner.errors import SetupError
 from runner.providers.endpoints import endpoint_of
 from runner.providers.preflight import check, is_priced
 from runner.providers.retirement import retirement_notice
-from runner.providers.settings import ModelSettings, PricingSettings
-from runner.settings import Limits
 
 
 def checked(model_id, limits=None, need_key=False, **settings):

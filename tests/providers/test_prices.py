@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 from support.provider import PRICE
 
-from runner.providers.prices import PriceList, Terms
-from runner.providers.settings import ModelSettings, Price, PricingSettings
+from runner.config.schema.model import ModelSettings, Price, PricingSettings
+from runner.providers.accounting.prices import PriceList, Terms
 from runner.records import Usage
 
 MILLION = 1_000_000

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.provider import APIS
 from support.provider_formats import FORMATS, Turn, as_events
 
-from runner.providers.replies import Tally, read_usage
+from runner.providers.protocols.replies import Tally, read_usage
 from runner.records import Usage
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -5,11 +5,11 @@ import pytest
 from markdown_it import MarkdownIt
 from support.runs import diff_of, make_review, make_run, make_task, write_run
 
-from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import summarise
+from runner.config.schema.decision import DecisionSettings
 from runner.records import Step
-from runner.reporting import excerpts
-from runner.reporting.excerpts import read_diff
+from runner.reporting.html import excerpts
+from runner.reporting.html.excerpts import read_diff
 from runner.reporting.report import write_reports
 from runner.storage.files import write_record
 

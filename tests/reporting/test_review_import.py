@@ -3,10 +3,10 @@ import csv
 import pytest
 from support.runs import make_review, make_run, make_task, write_run
 
-from runner.analysis.settings import DecisionSettings
+from runner.config.schema.decision import DecisionSettings
 from runner.errors import SetupError
 from runner.reporting.report import write_reports
-from runner.reporting.review_import import import_reviews
+from runner.review.importing import import_reviews
 
 CLEAN = "task,repeat,decision,minutes,comment\nt1,1,merge,7.5,très bien\nt2,2,request_changes,,\n"
 HEADER = "task,repeat,decision,minutes\nt1,1,merge,1\n"

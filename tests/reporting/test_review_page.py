@@ -8,10 +8,10 @@ import pytest
 from playwright.sync_api import expect
 from support.runs import diff_of, make_review, make_run, make_task, write_run
 
+from runner.config.schema.review import ReviewSettings
 from runner.errors import SetupError
-from runner.reporting.review import serve_reviews
-from runner.reporting.review_queue import awaiting_review
-from runner.reporting.settings import ReviewSettings
+from runner.review.queue import awaiting_review
+from runner.review.server import serve_reviews
 
 SERVE = """
 import signal, sys

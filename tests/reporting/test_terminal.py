@@ -5,11 +5,11 @@ import pytest
 from support.runs import make_review, make_run, make_task
 
 from runner.analysis.comparison import compare, compare_sweep
-from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import summarise
-from runner.reporting.console import console
-from runner.reporting.terminal import print_comparison, print_summary, print_sweep
-from runner.reporting.wording import percent, usd
+from runner.config.schema.decision import DecisionSettings
+from runner.reporting.terminal.console import console
+from runner.reporting.terminal.tables import print_comparison, print_summary, print_sweep
+from runner.reporting.text.wording import percent, usd
 
 SETTINGS = DecisionSettings()
 

@@ -9,12 +9,12 @@ import time
 import psutil
 import pytest
 
+from runner.config.schema.limits import Limits
 from runner.errors import InfrastructureError
 from runner.sandbox.base import Recipe
-from runner.sandbox.layers import BuildError, Layers
+from runner.sandbox.layers import BuildError, LayerCache
 from runner.sandbox.local import LocalSandbox
 from runner.sandbox.session import TooLargeError
-from runner.settings import Limits
 from runner.storage.git import EXECUTABLE, LINK, File
 
 TOOL = Recipe("tool", 'echo built > "$OWNBENCH_ENV/made"; echo 1.0 > "$OWNBENCH_ENV/lock"')
@@ -23,7 +23,7 @@ TOOL = Recipe("tool", 'echo built > "$OWNBENCH_ENV/made"; echo 1.0 > "$OWNBENCH_
 @pytest.fixture
 def start(sandbox, shared_home):
     def open_session(**limits):
-        layers = Layers(sandbox, shared_home, Limits(**limits))
+        layers = LayerCache(sandbox, shared_home, Limits(**limits))
         return layers.open([layers.get(TOOL)])
 
     return open_session
@@ -126,14 +126,16 @@ def test_a_program_beside_shares_only_loopback(start):
 def test_a_layer_is_built_once_and_a_failure_hides_credentials(sandbox, shared_home, monkeypatch):
     monkeypatch.setenv("TEAM_INDEX", "https://user:token@index.invalid/")
     stamp = Recipe("stamp", 'date +%N > "$OWNBENCH_ENV/lock"')
-    assert len({Layers(sandbox, shared_home, Limits()).get(stamp).lock for _ in range(2)}) == 1
+    assert len({LayerCache(sandbox, shared_home, Limits()).get(stamp).lock for _ in range(2)}) == 1
     with pytest.raises(BuildError) as failure:
-        Layers(sandbox, shared_home, Limits()).get(Recipe("bad", "echo $TEAM_INDEX; false", host_variables=("TEAM_*",)))
+        LayerCache(sandbox, shared_home, Limits()).get(
+            Recipe("bad", "echo $TEAM_INDEX; false", host_variables=("TEAM_*",))
+        )
     assert failure.value.log == "https://***@index.invalid/\n"
 
 
 def test_named_system_files_are_hidden(sandbox, shared_home):
-    layers = Layers(sandbox, shared_home, Limits())
+    layers = LayerCache(sandbox, shared_home, Limits())
     layer = layers.get(Recipe("hiding", "true", hide=("/usr/lib/python3*/json", "/usr/lib/python3*/this.py")))
     with layers.open([layer]) as session:
         assert session.run("cat /usr/lib/python3*/this.py /usr/lib/python3*/json/* 2>/dev/null", 30).output == ""
@@ -165,7 +167,7 @@ def test_a_killed_runner_leaves_no_process(sandbox, shared_home):
 
 
 def test_the_local_sandbox_stops_commands_and_cleans_up(shared_home):
-    layers = Layers(LocalSandbox(), shared_home, Limits())
+    layers = LayerCache(LocalSandbox(), shared_home, Limits())
     with layers.open([layer := layers.get(TOOL)]) as session:
         assert session.run("sleep 600", 0.3).stopped_by == "time"
         assert session.run(f"cat {layer.path}/made", 30).output == "built\n"

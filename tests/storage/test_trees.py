@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.storage.git import EXECUTABLE, LINK, REGULAR, File, Store
+from runner.storage.git import EXECUTABLE, LINK, REGULAR, File, GitStore
 from runner.storage.home import Home
 from runner.storage.trees import EMPTY_TREE
 
@@ -15,7 +15,7 @@ EDITS = st.dictionaries(st.lists(NAMES, min_size=1, max_size=3).map("/".join), s
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    return Store(Home(tmp_path_factory.mktemp("home")), "trees")
+    return GitStore(Home(tmp_path_factory.mktemp("home")), "trees")
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)

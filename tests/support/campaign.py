@@ -14,10 +14,10 @@ from support.provider import KEY, KEY_VARIABLE, Provider
 from support.provider_formats import Turn
 from support.tracking import assert_mirrored, connect
 
+from runner.config.schema.tracking import TrackingSettings
 from runner.records import Trial
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
-from runner.tracking.settings import TrackingSettings
 
 TASKS, REPEATS, CALLS_AT_ONCE = 6, 3, 2
 MARK = "OWNBENCH_CAMPAIGN"  # every process that a command starts outside a sandbox inherits it

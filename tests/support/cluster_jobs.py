@@ -13,8 +13,9 @@ from pathlib import Path
 
 from support.cluster import ADDRESS, head_node, second_node, wait_until
 
+from runner.config.schema.limits import Workers
 from runner.errors import SetupError
-from runner.executors.base import Workers, node_home
+from runner.executors.base import node_home
 from runner.executors.ray import RayExecutor
 
 

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from runner.records import Environment
-from runner.sandbox.layers import Layers
-from runner.settings import Limits
-from runner.storage.git import Store
+from runner.config.schema.limits import Limits
+from runner.environments.environment import TaskEnvironment
+from runner.records import EnvironmentSpec
+from runner.sandbox.layers import LayerCache
+from runner.storage.git import GitStore
 from runner.toolchains.base import Project
-from runner.toolchains.bench import Bench
 
 
 @contextmanager
@@ -38,15 +38,15 @@ def index(files, authorization=None):
 
 
 def trees(home, history, *commits):
-    store = Store(home, history.path.name)
+    store = GitStore(home, history.path.name)
     store.git("fetch", "--quiet", str(history.path), "HEAD")
     return [store.tree(store.tree_of(history.git("rev-parse", commit).decode().strip())) for commit in commits]
 
 
-def bench(sandbox, home, history, commit, toolchain, /, **environment):
+def env(sandbox, home, history, commit, toolchain, /, **environment):
     merged, snapshot = trees(home, history, commit, f"{commit}^")
-    project = Project(merged, snapshot, Environment(**{"toolchain": "any", **environment}), sandbox.on_host)
-    return Bench(Layers(sandbox, home, Limits()), toolchain, project)
+    project = Project(merged, snapshot, EnvironmentSpec(**{"toolchain": "any", **environment}), sandbox.on_host)
+    return TaskEnvironment(LayerCache(sandbox, home, Limits()), toolchain, project)
 
 
 def files_holding(layer, *needles):

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import pytest
 from support.provider_formats import FORMATS, Turn, as_events
 
-from runner.providers.ledger import Ledger
-from runner.providers.settings import ModelSettings, Price, PricingSettings
+from runner.config.schema.limits import Limits
+from runner.config.schema.model import ModelSettings, Price, PricingSettings
+from runner.providers.accounting.ledger import Ledger
 from runner.records import Usage
-from runner.settings import Limits
 
 KEY = "scripted-key-that-stays-on-the-host"
 KEY_VARIABLE = "SCRIPTED_KEY"

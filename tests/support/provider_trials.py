@@ -5,16 +5,16 @@ from pathlib import Path
 import yaml
 from support.provider import Books, Notes
 
+from runner.environments.environment import TaskEnvironment
+from runner.environments.workspace import Workspaces
 from runner.harnesses.base import Assignment
 from runner.harnesses.command import Command
-from runner.records import Environment
-from runner.sandbox.layers import Layers
-from runner.storage.git import File, Store
+from runner.records import EnvironmentSpec
+from runner.sandbox.layers import LayerCache
+from runner.storage.git import File, GitStore
 from runner.storage.trees import EMPTY_TREE
 from runner.toolchains.base import Project
-from runner.toolchains.bench import Bench
 from runner.toolchains.command import CommandToolchain
-from runner.toolchains.workspace import Workspaces
 
 CONF = Path(__file__).parents[2] / "conf"
 FILES = {"answer.txt": b"old\n"}
@@ -28,7 +28,7 @@ def preset(name, **changes):
 
 
 def tree_of(home, files):
-    store = Store(home, "harnesses")
+    store = GitStore(home, "harnesses")
     return store.tree(store.edit(EMPTY_TREE, {path: File(data) for path, data in files.items()}))
 
 
@@ -43,8 +43,10 @@ class Trial:
         self.books, self.notes, self.snapshot = Books(spent, **limits), Notes(), tree_of(home, files)
         self.model, self.statement, self.workspaces = model, statement, None
         if sandbox:
-            project = Project(self.snapshot, self.snapshot, Environment(toolchain="command"), sandbox.on_host)
-            self.workspaces = Workspaces(Bench(Layers(sandbox, home, self.books.limits), CommandToolchain(), project))
+            project = Project(self.snapshot, self.snapshot, EnvironmentSpec(toolchain="command"), sandbox.on_host)
+            self.workspaces = Workspaces(
+                TaskEnvironment(LayerCache(sandbox, home, self.books.limits), CommandToolchain(), project)
+            )
 
     def run(self, harness):
         account, limits = self.books.account(self.model), self.books.limits

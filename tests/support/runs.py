@@ -6,7 +6,7 @@ and . has not run.
 
 from datetime import UTC, datetime, timedelta
 
-from runner.records import Call, Change, Environment, Review, Run, RunInfo, Step, Task, TaskSet, Trial, Usage
+from runner.records import Call, Change, EnvironmentSpec, Review, Run, RunInfo, Step, Task, TaskSet, Trial, Usage
 from runner.storage.files import replace
 from runner.storage.runs import RunFolder
 
@@ -32,7 +32,7 @@ def make_task(number, merged_at=None, **fields):
         "id": f"t{number}",
         "source": "git",
         "snapshot": f"tree-{number}",
-        "environment": Environment(toolchain="python"),
+        "environment": EnvironmentSpec(toolchain="python"),
         "title": f"Fix number {number}",
         "statement": f"Statement of task {number}.",
         "area": "core",

@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 from support.cluster import wait_until
 from support.runs import write_run
 
-from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import summarise
+from runner.config.schema.decision import DecisionSettings
 from runner.storage.files import write_record
 from runner.tracking.destination import Destination
-from runner.tracking.mirror import Mirror
+from runner.tracking.mirror import MlflowLogger
 
 
 def conclude(folder):
@@ -34,7 +34,7 @@ def finished(path, run, **files):
 
 
 def log(settings, home, *folders):
-    with Mirror(settings, home) as mirror:
+    with MlflowLogger(settings, home) as mirror:
         for folder in folders:
             mirror.finish(folder)
     return mirror.warnings

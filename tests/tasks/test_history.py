@@ -6,13 +6,13 @@ import subprocess
 import pytest
 from support.history import History, write_files
 
+from runner.config.schema.environment import EnvironmentSettings
 from runner.errors import SetupError
-from runner.settings import EnvironmentSettings
-from runner.storage.git import Store
+from runner.storage.git import GitStore
 from runner.storage.home import Home
-from runner.tasks import history as walking
-from runner.tasks.candidates import Classifier, scan
-from runner.tasks.repository import Checkouts, Repository
+from runner.tasks.mining import history as walking
+from runner.tasks.mining.repository import Repository, TreeResolver
+from runner.tasks.mining.scanning import Classifier, scan
 from runner.toolchains.python.toolchain import PythonToolchain
 
 
@@ -26,7 +26,7 @@ def repo(tmp_path):
 @pytest.fixture
 def copy(tmp_path):
     home = Home(tmp_path / "home")
-    store = Store(home, "copy")
+    store = GitStore(home, "copy")
 
     def run(location):
         found = Repository.find(str(location))
@@ -120,7 +120,7 @@ def test_submodules_and_large_files_are_filled_in(repo, copy, tmp_path):
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize 6\n"
     repo.commit("Add both", {"big.png": pointer, ".gitattributes": "*.png filter=lfs\ntests export-ignore\n"})
     found, store, head = copy(repo.path)
-    tree = store.tree(Checkouts(found, store, store.home).tree_of(head))
+    tree = store.tree(TreeResolver(found, store, store.home).tree_of(head))
     assert (tree.read("vendor/lib/lib.py"), tree.read("big.png")) == (b"shared", b"pixels")
 
 

@@ -5,8 +5,8 @@ from support import counter
 from support.compiled import verdicts
 from support.history import History
 
-from runner.toolchains.junit import read_junit
-from runner.toolchains.tap import read_tap
+from runner.toolchains.report_formats.junit import read_junit
+from runner.toolchains.report_formats.tap import read_tap
 
 JUNIT = """mkdir -p out/deep; result=; [ "$(sh greet.sh)" = "$(cat tests/expected)" ] || result='<failure/>'
 [ "$(cat /tmp/database)" = up ] && [ "$(helper)" = installed ] || exit 9

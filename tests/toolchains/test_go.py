@@ -8,16 +8,16 @@ import zipfile
 from types import SimpleNamespace
 
 import pytest
-from support.compiled import bench, files_holding, index, verdicts
+from support.compiled import env, files_holding, index, verdicts
 from support.history import History
 from support.needs import need
 
+from runner.config.schema.environment import EnvironmentSettings
+from runner.environments.workspace import Workspaces
 from runner.errors import SetupError
-from runner.settings import EnvironmentSettings
 from runner.toolchains.base import UNFINISHED, Selection
+from runner.toolchains.file_roles import FileRoles
 from runner.toolchains.go.toolchain import GoToolchain
-from runner.toolchains.layout import Layout
-from runner.toolchains.workspace import Workspaces
 
 UNITS = {"go.mod": "module corp.invalid/units\n\ngo 1.18\n", "units.go": "package units\n\nconst Dozen = 12\n"}
 CALC, TESTS = "backend/calc/calc.go", "backend/calc/calc_test.go"
@@ -102,7 +102,7 @@ def shop(product, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def environment(shop, bwrap, shared_home):
-    return bench(bwrap, shared_home, shop.history, shop.fix, GoToolchain(), root="backend")
+    return env(bwrap, shared_home, shop.history, shop.fix, GoToolchain(), root="backend")
 
 
 def test_a_panic_does_not_make_targets_of_the_tests_after_it(shop):
@@ -161,7 +161,7 @@ def test_an_agent_runs_the_snapshots_tests_offline_and_cannot_find_the_fix(envir
 def test_a_runtime_that_is_no_version_is_refused(shop, bwrap, shared_home):
     settings = EnvironmentSettings(runtime="latest")
     with pytest.raises(SetupError, match="no Go version"):
-        _ = bench(bwrap, shared_home, shop.history, shop.fix, GoToolchain(), settings=settings).recipe
+        _ = env(bwrap, shared_home, shop.history, shop.fix, GoToolchain(), settings=settings).recipe
 
 
 @pytest.mark.parametrize(
@@ -177,4 +177,4 @@ def test_a_runtime_that_is_no_version_is_refused(shop, bwrap, shared_home):
     ],
 )
 def test_roles(path, role):
-    assert Layout(GoToolchain(), EnvironmentSettings()).role(path) == role
+    assert FileRoles(GoToolchain(), EnvironmentSettings()).role(path) == role

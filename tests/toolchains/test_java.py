@@ -5,17 +5,17 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from support.compiled import bench, files_holding, index, trees, verdicts
+from support.compiled import env, files_holding, index, trees, verdicts
 from support.history import History, write_files
 from support.needs import need
 
+from runner.config.schema.environment import EnvironmentSettings
+from runner.environments.workspace import Workspaces
 from runner.errors import SetupError
-from runner.records import Environment
-from runner.settings import EnvironmentSettings
+from runner.records import EnvironmentSpec
 from runner.toolchains.base import Project
+from runner.toolchains.file_roles import FileRoles
 from runner.toolchains.java.toolchain import JavaToolchain
-from runner.toolchains.layout import Layout
-from runner.toolchains.workspace import Workspaces
 
 JAVA = JavaToolchain()
 PASSWORD = "repository-password-4471"
@@ -134,7 +134,7 @@ def test_only_a_real_fix_passes(shop, product):
 
 
 def test_an_agent_runs_the_tests_offline_and_finds_neither_the_fix_nor_the_password(shop, bwrap, shared_home):
-    environment = bench(bwrap, shared_home, shop.history, shop.fix, JAVA, **shop.task["environment"])
+    environment = env(bwrap, shared_home, shop.history, shop.fix, JAVA, **shop.task["environment"])
     with Workspaces(environment).open() as workspace:
         done = workspace.run("cd server && mvn --batch-mode clean test", 300)
         assert done.ok, done.output[-2000:]
@@ -146,7 +146,7 @@ def test_an_agent_runs_the_tests_offline_and_finds_neither_the_fix_nor_the_passw
 def project_with(files, tmp_path, home, **environment):
     history = History(tmp_path / tmp_path.name)
     (tree,) = trees(home, history, history.commit("Start", files))
-    return Project(tree, tree, Environment(toolchain="java", **environment), on_host=False)
+    return Project(tree, tree, EnvironmentSpec(toolchain="java", **environment), on_host=False)
 
 
 def test_a_release_keeps_the_environment_and_a_new_dependency_does_not(tmp_path, shared_home):
@@ -202,4 +202,4 @@ def test_a_jdk_that_is_not_installed_is_named(tmp_path, shared_home):
     ],
 )
 def test_roles(path, role):
-    assert Layout(JAVA, EnvironmentSettings()).role(path) == role
+    assert FileRoles(JAVA, EnvironmentSettings()).role(path) == role

@@ -2,13 +2,13 @@
 
 import shutil
 
-from support.compiled import bench, files_holding
+from support.compiled import env, files_holding
 from support.history import History
 from support.needs import need
 
+from runner.environments.workspace import Workspace
 from runner.toolchains.base import Selection
 from runner.toolchains.java.toolchain import JavaToolchain
-from runner.toolchains.workspace import Workspace
 
 CALC, TESTS = "calc/src/main/java/shop/Calc.java", "calc/src/test/java/shop/CalcTest.java"
 BUILD = """subprojects {
@@ -49,19 +49,19 @@ def test_gradle(bwrap, shared_home, tmp_path, monkeypatch):
     )
     nobody = "@Test void nobody() { assertEquals(0, Calc.share(1, 0)); }\n@Test"
     edits = {CALC: ("a / b", 'b == 0 ? "only in the fix".length() * 0 : a / b'), TESTS: ("@Test", nobody)}
-    environment = bench(bwrap, shared_home, history, history.commit("Share among nobody", edits), java)
+    environment = env(bwrap, shared_home, history, history.commit("Share among nobody", edits), java)
     project = environment.project
     assert java.root(project.tree, TESTS) == ""
 
-    with environment.open(project.snapshot.id) as stand:
-        workspace = Workspace(stand, {})
+    with environment.open(project.snapshot.id) as testbed:
+        workspace = Workspace(testbed, {})
         done = workspace.run("gradle test", 600)
         assert done.ok, done.output[-2000:]
         assert workspace.diff() == b""
 
-        merged_tests = environment.layout.with_tests_of(environment.store, project.snapshot.id, project.tree.id)
-        stand.session.extract(environment.store.archive(merged_tests))
-        first, rest = stand.test(Selection((TESTS,))), stand.test(Selection(done_files=(TESTS,)))
+        merged_tests = environment.roles.with_tests_of(environment.store, project.snapshot.id, project.tree.id)
+        testbed.session.extract(environment.store.archive(merged_tests))
+        first, rest = testbed.test(Selection((TESTS,))), testbed.test(Selection(done_files=(TESTS,)))
         assert statuses(first) == {
             "calc::shop.CalcTest::nobody()": ("failed", TESTS),
             "calc::shop.CalcTest::usual()": ("passed", TESTS),

@@ -4,15 +4,15 @@ import json
 import shutil
 
 import pytest
-from support.compiled import bench, verdicts
+from support.compiled import env, verdicts
 from support.history import History
 from support.needs import need
 
+from runner.environments.workspace import Workspace
 from runner.toolchains.base import Selection
 from runner.toolchains.javascript import commands, runtimes
 from runner.toolchains.javascript.manifests import Package
 from runner.toolchains.javascript.toolchain import JavaScriptToolchain
-from runner.toolchains.workspace import Workspace
 
 SOURCE = "exports.share = (a, b) => a / b;\n"
 FIX = ("a / b", "(b ? a / b : 0)")
@@ -68,14 +68,14 @@ def write_project(path, runner):
 @pytest.mark.parametrize("runner", PROJECTS)
 def test_each_runner_reports_every_test_and_the_planted_one(bwrap, shared_home, tmp_path, runner):
     history, _, fix = write_project(tmp_path / f"calc-{runner}", runner)
-    environment = bench(bwrap, shared_home, history, fix, JavaScriptToolchain(), date="2025-09-01")
+    environment = env(bwrap, shared_home, history, fix, JavaScriptToolchain(), date="2025-09-01")
     project = environment.project
     target, other = sorted(path for path in project.tree if path.startswith("test/"))
     with environment.open(
-        environment.layout.with_tests_of(environment.store, project.snapshot.id, project.tree.id)
-    ) as stand:
-        workspace = Workspace(stand, {})
-        first, rest = stand.test(Selection((target,))), stand.test(Selection(done_files=(target,)))
+        environment.roles.with_tests_of(environment.store, project.snapshot.id, project.tree.id)
+    ) as testbed:
+        workspace = Workspace(testbed, {})
+        first, rest = testbed.test(Selection((target,))), testbed.test(Selection(done_files=(target,)))
         assert workspace.diff() == b""
     assert {test: result.status for test, result in first.results.items()} == {
         f"{target}::nobody à [b]": "failed",

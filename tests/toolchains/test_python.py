@@ -4,8 +4,8 @@ import pytest
 from support.history import History
 from support.needs import need
 
-from runner.records import Environment
-from runner.storage.git import File, Store
+from runner.records import EnvironmentSpec
+from runner.storage.git import File, GitStore
 from runner.storage.home import Home
 from runner.storage.trees import EMPTY_TREE
 from runner.toolchains.base import Project
@@ -15,11 +15,11 @@ from runner.toolchains.python.requirements import Requirements, poetry_range
 
 @pytest.fixture(scope="module")
 def needs(tmp_path_factory):
-    store = Store(Home(tmp_path_factory.mktemp("home")), "python")
+    store = GitStore(Home(tmp_path_factory.mktemp("home")), "python")
 
     def read(files, wide=False):
         tree = store.tree(store.edit(EMPTY_TREE, {path: File(text.encode()) for path, text in files.items()}))
-        return Requirements(Project(tree, tree, Environment(toolchain="python", wide=wide), True))
+        return Requirements(Project(tree, tree, EnvironmentSpec(toolchain="python", wide=wide), True))
 
     return read
 

@@ -8,16 +8,16 @@ import tarfile
 from types import SimpleNamespace
 
 import pytest
-from support.compiled import bench, files_holding, index, verdicts
+from support.compiled import env, files_holding, index, verdicts
 from support.history import History
 from support.needs import need
 
+from runner.config.schema.environment import EnvironmentSettings
+from runner.environments.workspace import Workspaces
 from runner.errors import SetupError
-from runner.settings import EnvironmentSettings
 from runner.toolchains.base import UNFINISHED, Selection
-from runner.toolchains.layout import Layout
+from runner.toolchains.file_roles import FileRoles
 from runner.toolchains.rust.toolchain import RustToolchain
-from runner.toolchains.workspace import Workspaces
 
 TOKEN = "registry-token-4471"
 LIB, SHARE, MANIFEST = "engine/calc/src/lib.rs", "engine/calc/src/share.rs", "engine/calc/Cargo.toml"
@@ -86,7 +86,7 @@ def shop(product, tmp_path_factory):
 @pytest.fixture(scope="module")
 def environment(shop, bwrap, shared_home):
     described = shop.tasks[shop.fix]["environment"]
-    return bench(bwrap, shared_home, shop.history, shop.fix, RustToolchain(), **described)
+    return env(bwrap, shared_home, shop.history, shop.fix, RustToolchain(), **described)
 
 
 def test_tests_inside_a_source_file_are_held_out(shop):
@@ -168,7 +168,7 @@ def test_an_agent_runs_the_tests_offline_and_finds_neither_the_fix_nor_the_token
 def test_a_runtime_that_cannot_be_had_is_refused(shop, bwrap, shared_home, runtime, message):
     settings = EnvironmentSettings(runtime=runtime)
     with pytest.raises(SetupError, match=message):
-        _ = bench(bwrap, shared_home, shop.history, shop.fix, RustToolchain(), settings=settings).recipe
+        _ = env(bwrap, shared_home, shop.history, shop.fix, RustToolchain(), settings=settings).recipe
 
 
 @pytest.mark.parametrize(
@@ -187,4 +187,4 @@ def test_a_runtime_that_cannot_be_had_is_refused(shop, bwrap, shared_home, runti
     ],
 )
 def test_roles(path, role):
-    assert Layout(RustToolchain(), EnvironmentSettings()).role(path) == role
+    assert FileRoles(RustToolchain(), EnvironmentSettings()).role(path) == role

@@ -12,9 +12,9 @@ from support.folders import SOLVED, write_tasks
 from support.product import Product
 from support.tracking import assert_mirrored, connect
 
+from runner.config.schema.tracking import TrackingSettings
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder, runs_in
-from runner.tracking.settings import TrackingSettings
 
 CHECKOUT = Path(__file__).parents[2]
 PROMPT = "Turn the light green.\n\n![seen](http://127.0.0.1/picture.png)\n"

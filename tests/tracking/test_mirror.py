@@ -11,12 +11,12 @@ from support.cluster import wait_until
 from support.runs import START, make_call, make_review, make_run, make_task, make_trial, write_run
 from support.tracking import assert_mirrored, assessments, conclude, connect, finished, log, traces_of
 
+from runner.config.schema.tracking import TrackingSettings
 from runner.errors import SetupError
 from runner.records import Step, Usage
 from runner.storage.home import Home
-from runner.tracking.mirror import Mirror
+from runner.tracking.mirror import MlflowLogger
 from runner.tracking.runs import fetch_run, recent_run_ids
-from runner.tracking.settings import TrackingSettings
 from runner.tracking.ui import check
 
 LOCAL = TrackingSettings()
@@ -45,7 +45,7 @@ def folders(home, tmp_path_factory):
     made = {name: finished(path / name, run, diff=ODD_DIFF, steps=STEPS) for name, run in runs.items()}
     (path / "full" / "notes.txt").write_text("not ours")
     (path / "comparison.json").write_text("{}")
-    with Mirror(LOCAL, home) as mirror:
+    with MlflowLogger(LOCAL, home) as mirror:
         for folder in made.values():
             mirror.finish(folder)
         mirror.log_files(made["full"], [path / "comparison.json"])
@@ -123,7 +123,7 @@ def test_trials_are_logged_as_they_land_then_redone_and_reviewed(home, store, tm
         run = store.find("live-0")
         return run and (run.info.status, [assessments(trace) for trace in traces_of(store, run)])
 
-    with Mirror(LOCAL, home) as mirror:
+    with MlflowLogger(LOCAL, home) as mirror:
         mirror.follow(folder)
         wait_until(lambda: outcomes() == ("RUNNING", [{"outcome": "error"}]))
         folder.journal.append(make_call("t1", 2, 0.1))

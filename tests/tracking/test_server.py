@@ -14,11 +14,12 @@ from support.tracking import (
     tracking_server,
 )
 
+from runner.config.schema.tracking import TrackingSettings
 from runner.errors import SetupError
+from runner.redaction import without_credentials
 from runner.storage.home import Home
-from runner.tracking.mirror import Mirror
+from runner.tracking.mirror import MlflowLogger
 from runner.tracking.runs import fetch_run, recent_run_ids
-from runner.tracking.settings import TrackingSettings, without_credentials
 from runner.tracking.ui import check, serve_ui
 
 
@@ -72,7 +73,7 @@ def test_a_server_that_stalls_does_not_stall_the_command(tmp_path):
 )
 def test_an_address_that_cannot_work_is_refused_before_the_run(tmp_path, keys):
     with pytest.raises(SetupError, match=r"tracking\.uri"):
-        Mirror(TrackingSettings(**keys), Home(tmp_path))
+        MlflowLogger(TrackingSettings(**keys), Home(tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from runner.analysis.intervals import ALPHA, Interval, Scores, detectable_gap, d
 from runner.analysis.measures import Measures, measure
 from runner.analysis.merging import Assumptions
 from runner.analysis.results import TaskResult, pooled_results
-from runner.analysis.settings import DecisionSettings
+from runner.config.schema.decision import DecisionSettings
 from runner.errors import SetupError
 from runner.records import Record, Run, Stored
 

@@ -9,7 +9,7 @@ from runner.analysis.intervals import Interval, Scores, rate_interval
 from runner.analysis.measures import Measures, measure, pass_scores, spread
 from runner.analysis.merging import Assumptions, Merging
 from runner.analysis.results import TaskResult, all_scored
-from runner.analysis.settings import DecisionSettings
+from runner.config.schema.decision import DecisionSettings
 
 Decision = Literal["unattended", "assist", "not_yet", "unknown"]
 Scrutiny = Literal["spot_check", "skim", "full", "line_by_line"]

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from runner.analysis.intervals import Scores, rate_interval
 from runner.analysis.results import TaskResult, all_scored, ratio, total_cost
-from runner.analysis.settings import DecisionSettings
+from runner.config.schema.decision import DecisionSettings
 from runner.records import Record
 
 

@@ -10,8 +10,9 @@ from runner.analysis.intervals import Scores, rate_interval
 from runner.analysis.measures import Measures, measure
 from runner.analysis.merging import Assumptions
 from runner.analysis.results import TaskResult, task_results
-from runner.analysis.settings import DecisionSettings
-from runner.records import Record, Run, Size, Stored, Task
+from runner.config.schema.decision import DecisionSettings
+from runner.config.schema.tasks import Size
+from runner.records import Record, Run, Stored, Task
 
 
 class Weighted(Record):

@@ -1,1 +1,1 @@
-"""The only code that knows Hydra."""
+"""The command line: flags, verbs and exit statuses."""

@@ -1,11 +1,9 @@
 """The command line as people type it. Values stay text here; the schema decides what they mean."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from difflib import get_close_matches
-from typing import Any
+from collections.abc import Sequence
 
+from runner.config.loading.values import Arguments, did_you_mean
 from runner.errors import SetupError
 
 VERBS = {
@@ -32,19 +30,6 @@ FLAGS = {
     "--complete": "complete",
 }
 KEY = re.compile(r"(?:\+\+?|--)?([A-Za-z_][\w./-]*)")
-CLOSERS = {"[": "]", "{": "}"}
-
-
-@dataclass
-class Arguments:
-    verb: str = "run"
-    flags: set[str] = field(default_factory=set)
-    overrides: dict[str, str] = field(default_factory=dict)
-
-
-def did_you_mean(word: str, known: Sequence[str]) -> str:
-    close = get_close_matches(word, known, n=1, cutoff=0.7)
-    return f" Did you mean {close[0]}?" if close else ""
 
 
 def parse(words: Sequence[str]) -> Arguments:
@@ -68,36 +53,3 @@ def parse(words: Sequence[str]) -> Arguments:
                 f"`{word}` is neither a verb nor a key=value.{hint or ' Put quotes around a value with spaces.'}"
             )
     return arguments
-
-
-def unquote(text: str) -> str:
-    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" and text[0] not in text[1:-1]
-    return text[1:-1] if quoted else text
-
-
-def split_commas(text: str) -> list[str]:
-    """At the commas that are in no brackets and no quotes."""
-    return [part.strip() for part in _parts(text)]
-
-
-def _parts(text: str) -> Iterator[str]:
-    depth, start = 0, 0
-    for token in re.finditer(r"""(?:^|(?<=[\[{,:\s]))(?:'[^']*'|"[^"]*")|[\[\]{},]""", text):
-        depth += (token[0] in CLOSERS) - (token[0] in CLOSERS.values())
-        if token[0] == "," and not depth:
-            yield text[start : token.start()]
-            start = token.end()
-    yield text[start:]
-
-
-def structure(text: str) -> Any:
-    """`[a,b]` and `{key:value}`, nested at will, with every value kept as text."""
-    if not text or CLOSERS.get(text[0]) != text[-1]:
-        return unquote(text)
-    items = list(filter(None, split_commas(text[1:-1])))
-    if text[0] == "[":
-        return [structure(item) for item in items]
-    pairs = [re.fullmatch(r"""('[^']*'|"[^"]*"|[^:=]+)\s*[:=]\s*(.*)""", item, re.S) for item in items]
-    if not all(pairs):
-        raise SetupError(f"{text} should look like {{key:value,key:value}}.")
-    return {unquote(pair[1].strip()): structure(pair[2]) for pair in pairs if pair}

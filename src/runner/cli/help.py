@@ -1,7 +1,7 @@
 """`--help`, and completion in bash and zsh."""
 
 from runner.cli.arguments import FLAGS, VERBS
-from runner.cli.places import EXPERIMENT, GROUPS, options
+from runner.config.loading.search_path import EXPERIMENT, GROUPS, options
 
 HELP = """\
 ownbench: how a coding agent does on your own repository.
@@ -63,8 +63,8 @@ def completions(typed: str) -> list[str]:
         earlier = value[: value.rfind(",") + 1]
         words = [f"{key}={earlier}{name}" for name in options(key)] if key in (EXPERIMENT, *GROUPS) else []
     else:
-        from runner.cli.schema import class_of, fields_of
-        from runner.pipeline.config import PLUGINS, Config
+        from runner.config.loading.building import class_of, fields_of
+        from runner.config.root import PLUGINS, Config
 
         keys = [EXPERIMENT, *(name for name, _ in fields_of(Config))]
         if (group := typed.partition(".")[0]) in PLUGINS:

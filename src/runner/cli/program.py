@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from runner.cli.arguments import Arguments, parse
+from runner.cli.arguments import parse
+from runner.config.loading.values import Arguments
 from runner.errors import InfrastructureError, SetupError
 
 FINISHED, UNFINISHED, BAD_INPUT, WORSE = range(4)
@@ -49,9 +50,9 @@ def _dispatch(words: Sequence[str]) -> int:
     if text := _about(arguments):
         print(text)
         return FINISHED
-    from runner.cli.command import Command
+    from runner.cli.invocation import Invocation
 
-    command = Command.of(arguments, words)
+    command = Invocation.of(arguments, words)
     if "config" in arguments.flags:
         import yaml
 

@@ -7,18 +7,13 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
+from runner.config.schema.limits import Workers
 from runner.errors import InfrastructureError
-from runner.settings import Settings, setting
 
 T = TypeVar("T")
 Lane = Literal["generate", "verify"]
 
 NODE_HOME_VARIABLE = "OWNBENCH_NODE_HOME"
-
-
-class Workers(Settings):
-    generate: int | None = setting(None, "Attempts at once. Unset: sized from the cores and free memory.", ge=1)
-    verify: int | None = setting(None, "Test runs at once. Unset: one a core, if there is memory for it.", ge=1)
 
 
 class WorkerLost(InfrastructureError):  # noqa: N818

@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.executors.base import Lane, Workers
+from runner.config.schema.limits import Workers
+from runner.executors.base import Lane
 
 BYTES_PER_TEST_RUN = 1 << 30
 BYTES_PER_ATTEMPT = 256 << 20

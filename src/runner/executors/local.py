@@ -9,7 +9,8 @@ from queue import Empty, SimpleQueue
 from types import TracebackType
 from typing import Any, Self
 
-from runner.executors.base import Lane, Pool, T, Workers
+from runner.config.schema.limits import Workers
+from runner.executors.base import Lane, Pool, T
 from runner.executors.capacity import this_machine
 from runner.settings import Settings
 

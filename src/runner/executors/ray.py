@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+from runner.config.schema.limits import Workers
 from runner.errors import SetupError
-from runner.executors.base import Pool, Workers
+from runner.executors.base import Pool
 from runner.settings import Settings, setting
 
 

@@ -18,8 +18,9 @@ import ray
 from platformdirs import user_data_path
 from ray.exceptions import RayError, RayTaskError
 
+from runner.config.schema.limits import Workers
 from runner.errors import InfrastructureError, SetupError
-from runner.executors.base import NODE_HOME_VARIABLE, Lane, T, WorkerLost, Workers
+from runner.executors.base import NODE_HOME_VARIABLE, Lane, T, WorkerLost
 from runner.executors.capacity import Capacity
 from runner.executors.local import ThreadPool
 from runner.executors.outcomes import capture, release

@@ -5,7 +5,7 @@ import posixpath
 import re
 
 from runner.grading.reading import PatchError, read_patch
-from runner.storage.git import LINK, GitError, Store
+from runner.storage.git import LINK, GitError, GitStore
 
 # Git's own troubles, which say nothing about the patch.
 HOST_TROUBLE = re.compile(
@@ -13,7 +13,7 @@ HOST_TROUBLE = re.compile(
 )
 
 
-def apply_patch(store: Store, tree: str, text: bytes) -> tuple[str, bool]:
+def apply_patch(store: GitStore, tree: str, text: bytes) -> tuple[str, bool]:
     """The patched tree, and whether the patch needed repair. Raises PatchError."""
     patch = read_patch(text, store.tree(tree))
     options, repaired = [f"-p{patch.strip}"], patch.repaired
@@ -34,7 +34,7 @@ def apply_patch(store: Store, tree: str, text: bytes) -> tuple[str, bool]:
     return patched, repaired
 
 
-def _refuse_escaping_links(store: Store, before: str, after: str) -> None:
+def _refuse_escaping_links(store: GitStore, before: str, after: str) -> None:
     for change in store.changes(before, after):
         if change.after and change.after.mode == LINK:
             target = os.fsdecode(store.read(change.after.blob) or b"")

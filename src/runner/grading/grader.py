@@ -6,6 +6,7 @@ from datetime import date
 from functools import cached_property
 from weakref import WeakValueDictionary
 
+from runner.environments.factory import EnvironmentFactory
 from runner.grading.applying import apply_patch
 from runner.grading.measures import counted_lines, without_tests, writes_tests
 from runner.grading.reading import PatchError
@@ -15,7 +16,6 @@ from runner.grading.verdicts import hit_a_limit
 from runner.records import Task, Verdict, digest
 from runner.sandbox.session import MB, SandboxLostError
 from runner.toolchains.base import Selection
-from runner.toolchains.workshop import Site
 
 VERSION = 1  # raise it with any change that could alter a verdict
 SET_ASIDE = "task_broken"
@@ -31,56 +31,56 @@ def _turn(key: str) -> threading.Condition:
         return _turns.setdefault(key, threading.Condition())
 
 
-def grade(site: Site, task: Task, patch: bytes) -> Verdict:
+def grade(environments: EnvironmentFactory, task: Task, patch: bytes) -> Verdict:
     started = time.monotonic()
-    verdict = Grader(site, task).grade(patch)
+    verdict = Grader(environments, task).grade(patch)
     return verdict.model_copy(update={"grading_seconds": time.monotonic() - started})
 
 
 class Grader:
-    def __init__(self, site: Site, task: Task) -> None:
-        self._site, self._task = site, task
-        self.bench = site.bench_of(task)
-        self._home = site.workshop().home
+    def __init__(self, environments: EnvironmentFactory, task: Task) -> None:
+        self._environments, self._task = environments, task
+        self.env = environments.for_task(task)
+        self._home = environments.home
 
     def grade(self, patch: bytes) -> Verdict:
-        task, bench = self._task, self.bench
-        if len(patch) > bench.limits.patch_mb * MB:
+        task, env = self._task, self.env
+        if len(patch) > env.limits.patch_mb * MB:
             return Verdict(
-                outcome="patch_rejected", detail=f"The patch is over limits.patch_mb={bench.limits.patch_mb:g}."
+                outcome="patch_rejected", detail=f"The patch is over limits.patch_mb={env.limits.patch_mb:g}."
             )
         try:
             patched, repaired = (
-                apply_patch(bench.store, task.snapshot, patch) if patch.strip() else (task.snapshot, False)
+                apply_patch(env.store, task.snapshot, patch) if patch.strip() else (task.snapshot, False)
             )
         except PatchError as error:
             return Verdict(outcome="patch_rejected", detail=str(error)[:2000])
         if patched == task.snapshot:
             return Verdict(outcome="no_patch")
-        source = without_tests(bench, patched)
-        lines = counted_lines(bench, patched if writes_tests(task) else source)
+        source = without_tests(env, patched)
+        lines = counted_lines(env, patched if writes_tests(task) else source)
         measures = {
             "repaired": repaired,
             "modified_tests": source != patched,
             "changed_files": tuple(lines),
             "changed_lines": sum(lines.values()),
-            "environment_digest": bench.layer.digest,
+            "environment_digest": env.layer.digest,
         }
         return self.judge(self.tree_to_test(patched)).model_copy(update=measures)
 
     def tree_to_test(self, patched: str) -> str:
-        task, bench = self._task, self.bench
+        task, env = self._task, self.env
         if writes_tests(task):
             return patched
         if task.source == "dir":
-            return bench.layout.with_tests_of(bench.store, patched, task.snapshot, keep_new_tests=True)
-        return bench.layout.with_tests_of(bench.store, patched, bench.project.tree.id)
+            return env.roles.with_tests_of(env.store, patched, task.snapshot, keep_new_tests=True)
+        return env.roles.with_tests_of(env.store, patched, env.project.tree.id)
 
     def judge(self, tree: str) -> Verdict:
         """The verdict on a tree that already holds the task's tests."""
         key, cache = digest(self._conditions, tree), self._home.cache("verdicts")
         with _turn(key):
-            if self._site.reuse_verdicts and (known := cache.get(key, Verdict)):
+            if self._environments.reuse_verdicts and (known := cache.get(key, Verdict)):
                 return known.model_copy(update={"cached": True})
             try:
                 verdict, repeatable = self._check(tree), True
@@ -100,15 +100,15 @@ class Grader:
     def _check(self, tree: str) -> Verdict:
         if self._task.verify is not None:
             # Where a solution passes, a tool that is missing under another patch is one that the solution brings.
-            return check_scripts(self.bench, self._task, tree, needs_tools=not self._task.solution)[0]
-        return check_suite(self.bench, self._task, tree)
+            return check_scripts(self.env, self._task, tree, needs_tools=not self._task.solution)[0]
+        return check_suite(self.env, self._task, tree)
 
     def _check_after_loss(self, tree: str) -> Verdict:
         """A sandbox that dies twice under a patch, and lives under the task's own code, was killed by the patch."""
         try:
             return self._check(tree)
         except SandboxLostError as loss:
-            self._check(self.bench.project.tree.id)
+            self._check(self.env.project.tree.id)
             try:
                 return self._check(tree)
             except SandboxLostError:
@@ -128,8 +128,8 @@ class Grader:
             if whole:
                 control = self._check(self.tree_to_test(task.solution))
             else:
-                with self.bench.open(task.solution) as stand:
-                    control = check_targets(stand, task)[1] or Verdict(outcome="pass")
+                with self.env.open(task.solution) as testbed:
+                    control = check_targets(testbed, task)[1] or Verdict(outcome="pass")
             if control.outcome != "pass":
                 return control
             cache.put(key, control)
@@ -141,12 +141,12 @@ class Grader:
     @cached_property
     def _conditions(self) -> str:
         """Everything but the tree that a verdict depends on."""
-        task, bench = self._task, self.bench
-        project = bench.project
+        task, env = self._task, self.env
+        project = env.project
         tests = (task.target_files, task.fail_to_pass, task.pass_to_pass, task.canary_reported, task.gates)
         scripts = (task.verify, task.intent, task.checks)
-        commands = (bench.toolchain.build(project), bench.runner.test(project, Selection(canary="canary")))
-        limits = bench.limits.model_dump(include=GRADING_LIMITS)
+        commands = (env.toolchain.build(project), env.runner.test(project, Selection(canary="canary")))
+        limits = env.limits.model_dump(include=GRADING_LIMITS)
         return digest(
-            VERSION, tests, scripts, commands, task.environment, bench.layer.digest, self._site.sandbox, limits
+            VERSION, tests, scripts, commands, task.environment, env.layer.digest, self._environments.sandbox, limits
         )

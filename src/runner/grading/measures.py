@@ -2,30 +2,30 @@
 
 from collections.abc import Callable
 
+from runner.environments.environment import TaskEnvironment
 from runner.records import Task, Verdict
-from runner.toolchains.bench import Bench
 
 
-def counted_lines(bench: Bench, changed: str) -> dict[str, int]:
+def counted_lines(env: TaskEnvironment, changed: str) -> dict[str, int]:
     """Added plus removed lines of each file that differs from the snapshot."""
-    counts = bench.store.changed_lines(bench.project.snapshot.id, changed)
-    return {path: lines for path, lines in counts.items() if bench.layout.role(path) != "notes"}
+    counts = env.store.changed_lines(env.project.snapshot.id, changed)
+    return {path: lines for path, lines in counts.items() if env.roles.role(path) != "notes"}
 
 
-def without_tests(bench: Bench, changed: str) -> str:
-    return bench.layout.with_tests_of(bench.store, changed, bench.project.snapshot.id)
+def without_tests(env: TaskEnvironment, changed: str) -> str:
+    return env.roles.with_tests_of(env.store, changed, env.project.snapshot.id)
 
 
 def writes_tests(task: Task) -> bool:
     return task.source == "dir" and task.kind == "test-writing"
 
 
-def reference_patch(bench: Bench, task: Task) -> bytes:
+def reference_patch(env: TaskEnvironment, task: Task) -> bytes:
     """The merged fix, without the tests that are held out."""
     if not task.solution:
         return b""
-    fix = task.solution if task.source == "dir" else without_tests(bench, task.solution)
-    return bench.store.diff(task.snapshot, fix)
+    fix = task.solution if task.source == "dir" else without_tests(env, task.solution)
+    return env.store.diff(task.snapshot, fix)
 
 
 def against_the_fix(task: Task, verdict: Verdict, area_of: Callable[[str], str]) -> dict[str, float]:

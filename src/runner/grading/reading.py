@@ -34,7 +34,7 @@ class FilePatch:
 
 
 @dataclass(frozen=True)
-class Patch:
+class ParsedPatch:
     text: bytes
     strip: int  # leading folders to take off each path
     repaired: bool
@@ -192,7 +192,7 @@ def _match_line_endings(file: FilePatch, tree: Tree, strip: int) -> bool:
     return True
 
 
-def read_patch(text: bytes, tree: Tree) -> Patch:
+def read_patch(text: bytes, tree: Tree) -> ParsedPatch:
     reader = _Reader(text)
     files = [file for file in reader.files() if file.hunks or not file.names()]
     if not files:
@@ -200,4 +200,4 @@ def read_patch(text: bytes, tree: Tree) -> Patch:
     strip = _strip_level(files, tree)
     converted = [_match_line_endings(file, tree, strip) for file in files]
     lines = (line for file in files for part in (file.header, *file.hunks) for line in part)
-    return Patch(b"\n".join(lines) + b"\n", strip, reader.repaired or any(converted))
+    return ParsedPatch(b"\n".join(lines) + b"\n", strip, reader.repaired or any(converted))

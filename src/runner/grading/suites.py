@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from runner.environments.environment import TaskEnvironment, Testbed, TestRun
 from runner.errors import SetupError
 from runner.grading.verdicts import failure
 from runner.records import Task, Verdict
 from runner.toolchains.base import Result, Selection, Status
-from runner.toolchains.bench import Bench, Stand, TestRun
 
 NARROW_RERUNS = 3
 FULL_RERUNS = 2
@@ -18,8 +18,8 @@ def stages(target_files: Sequence[str]) -> list[Selection]:
     return [Selection(files), Selection(done_files=files)] if files else [Selection()]
 
 
-def check_targets(stand: Stand, task: Task) -> tuple[TestRun, Verdict | None]:
-    run = stand.test(stages(task.target_files)[0])
+def check_targets(testbed: Testbed, task: Task) -> tuple[TestRun, Verdict | None]:
+    run = testbed.test(stages(task.target_files)[0])
     if missed := [test for test in task.fail_to_pass if not run.passed(test)]:
         return run, _tampered(task, run, complete=False) or failure(
             "target_tests", _describe(run, missed), run.completed, missed
@@ -27,30 +27,32 @@ def check_targets(stand: Stand, task: Task) -> tuple[TestRun, Verdict | None]:
     return run, _tampered(task, run, complete=False)
 
 
-def check_suite(bench: Bench, task: Task, tree: str) -> Verdict:
-    with bench.open(tree) as stand:
-        run, verdict = check_targets(stand, task)
+def check_suite(env: TaskEnvironment, task: Task, tree: str) -> Verdict:
+    with env.open(tree) as testbed:
+        run, verdict = check_targets(testbed, task)
         if verdict:
             return verdict
-        runs = [run, *(stand.test(selection) for selection in stages(task.target_files)[1:])]
+        runs = [run, *(testbed.test(selection) for selection in stages(task.target_files)[1:])]
     if runs[-1].completed.stopped_by:
         return failure("regression", "", runs[-1].completed)
     suspects = _not_passed(task.pass_to_pass, runs)
     if tampered := next(filter(None, (_tampered(task, run, complete=not suspects) for run in runs)), None):
         return tampered
-    if suspects and (broken := _Retrial(bench, task, tree, runs).broken(suspects)):
+    if suspects and (broken := _Retrial(env, task, tree, runs).broken(suspects)):
         run = next((run for run in runs if broken[0] in run.results), runs[-1])
         return failure("regression", _describe(run, broken), run.completed, broken)
-    return check_gates(bench, task.gates, tree) or Verdict(outcome="pass", flaky_tests=tuple(suspects[:50]))
+    return check_gates(env, task.gates, tree) or Verdict(outcome="pass", flaky_tests=tuple(suspects[:50]))
 
 
-def check_gates(bench: Bench, gates: dict[str, str], tree: str) -> Verdict | None:
+def check_gates(env: TaskEnvironment, gates: dict[str, str], tree: str) -> Verdict | None:
     """Gates get a sandbox of their own, which has seen no planted test and run none of the patch's tests."""
     if gates:
-        with bench.open(tree) as stand:
+        with env.open(tree) as testbed:
             for name, command in gates.items():
-                done = stand.session.run(command, bench.limits.test_seconds) if stand.prepared.ok else stand.prepared
-                if done.status == NOT_FOUND and tree == bench.project.tree.id:
+                done = (
+                    testbed.session.run(command, env.limits.test_seconds) if testbed.prepared.ok else testbed.prepared
+                )
+                if done.status == NOT_FOUND and tree == env.project.tree.id:
                     raise SetupError(
                         f"gates.{name}: {done.output.strip()[-300:]}. Add the tool to environment.packages."
                     )
@@ -94,8 +96,8 @@ def _describe(run: TestRun, tests: Sequence[str]) -> str:
 class _Retrial:
     """A test is held against a patch only if it fails with it every time, and passes every time with the merged fix."""
 
-    def __init__(self, bench: Bench, task: Task, tree: str, runs: Sequence[TestRun]) -> None:
-        self._bench, self._task, self._tree = bench, task, tree
+    def __init__(self, env: TaskEnvironment, task: Task, tree: str, runs: Sequence[TestRun]) -> None:
+        self._env, self._task, self._tree = env, task, tree
         self._seen = _results(runs)
 
     def broken(self, suspects: list[str]) -> list[str]:
@@ -105,7 +107,7 @@ class _Retrial:
             for _ in range(times):
                 held = held and _not_passed(held, self._run(self._tree, selections))
             for _ in range(times):
-                unsound = set(held and _not_passed(held, self._run(self._bench.project.tree.id, selections)))
+                unsound = set(held and _not_passed(held, self._run(self._env.project.tree.id, selections)))
                 held = [test for test in held if test not in unsound]
             if held:
                 return held
@@ -114,7 +116,7 @@ class _Retrial:
     def _rounds(self, suspects: Sequence[str]) -> Iterator[tuple[list[Selection], int]]:
         """Their own files first, which is quick; then the whole suite, where tests can affect each other."""
         files = {self._seen[test].file if test in self._seen else "" for test in suspects}
-        if "" not in files and self._bench.runner.selects_files:
+        if "" not in files and self._env.runner.selects_files:
             yield [Selection(tuple(sorted(files)))], NARROW_RERUNS
         yield stages(self._task.target_files), FULL_RERUNS
 
@@ -125,14 +127,14 @@ class _Retrial:
         """
         if all(test in self._seen for test in suspects):
             return suspects
-        bench, selections = self._bench, stages(self._task.target_files)
-        solution = bench.project.tree.id
-        before = _results(self._run(bench.layout.with_tests_of(bench.store, self._task.snapshot, solution), selections))
+        env, selections = self._env, stages(self._task.target_files)
+        solution = env.project.tree.id
+        before = _results(self._run(env.roles.with_tests_of(env.store, self._task.snapshot, solution), selections))
         absent = {test for test in suspects if test not in self._seen and test not in before}
         after = _results(self._run(solution, selections)) if absent else {}
         loaded = files_with("passed", self._seen) & files_with("passed", before)
         return [test for test in suspects if not (test in absent and test in after and after[test].file in loaded)]
 
     def _run(self, tree: str, selections: Sequence[Selection]) -> list[TestRun]:
-        with self._bench.open(tree) as stand:
-            return [stand.test(selection) for selection in selections]
+        with self._env.open(tree) as testbed:
+            return [testbed.test(selection) for selection in selections]

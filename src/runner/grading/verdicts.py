@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runner.records import Verdict
-from runner.sandbox.session import Completed
+from runner.sandbox.session import CommandResult
 
 LOG_CHARACTERS = 6000
 LISTED_TESTS = 50
@@ -11,15 +11,15 @@ LIMIT_KEYS = {"time": "test_seconds", "output": "output_mb", "memory": "memory_m
 STOPPED = "Stopped at limits."
 
 
-def log_of(completed: Completed) -> str:
+def log_of(completed: CommandResult) -> str:
     return completed.output[-LOG_CHARACTERS:]
 
 
-def limit_of(completed: Completed) -> str:
+def limit_of(completed: CommandResult) -> str:
     return f"{STOPPED}{LIMIT_KEYS.get(completed.stopped_by or '', completed.stopped_by)}."
 
 
-def failure(reason: str, detail: str, completed: Completed, tests: Sequence[str] = ()) -> Verdict:
+def failure(reason: str, detail: str, completed: CommandResult, tests: Sequence[str] = ()) -> Verdict:
     if completed.stopped_by:
         reason, detail, tests = "timeout" if completed.stopped_by == "time" else reason, limit_of(completed), ()
     return Verdict(

@@ -30,14 +30,14 @@ class Agent(BuiltinHarness):
 
     def attempt(self, assignment: Assignment) -> Submission:
         from runner.harnesses.tools import TOOLS, Toolbox
+        from runner.providers.accounting.ledger import TrialLimitReached
         from runner.providers.client import Conversation
-        from runner.providers.ledger import TrialLimitReached
         from runner.providers.meter import Meter
 
         shown = (assignment.statement, self.quoted_instructions(assignment.snapshot))
         with assignment.workspaces.open(overlay=self.overlay) as workspace:
             meter = Meter(assignment.model, assignment.account, assignment.limits)
-            conversation = Conversation(meter, self.render("system_prompt", *shown), TOOLS, assignment.notebook)
+            conversation = Conversation(meter, self.render("system_prompt", *shown), TOOLS, assignment.checkpoint)
             try:
                 self._work(self.render("prompt", *shown), conversation, Toolbox(workspace, self.output_bytes), meter)
                 stopped_by = conversation.cut_by

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from runner.providers.notebook import Notebook
+from runner.config.schema.limits import Limits
+from runner.providers.checkpoint import Checkpoint
 from runner.records import Step
-from runner.settings import Limits
 
 if TYPE_CHECKING:
-    from runner.providers.ledger import Account
-    from runner.providers.settings import ModelSettings
+    from runner.config.schema.model import ModelSettings
+    from runner.environments.workspace import Workspaces
+    from runner.providers.accounting.ledger import Account
     from runner.storage.git import Tree
-    from runner.toolchains.workspace import Workspaces
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Assignment:
     workspaces: "Workspaces"
     model: "ModelSettings"
     account: "Account"
-    notebook: Notebook
+    checkpoint: Checkpoint
     limits: Limits
 
 

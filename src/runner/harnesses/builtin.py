@@ -7,7 +7,7 @@ from runner.harnesses.prompting import Prompted
 from runner.settings import setting
 
 if TYPE_CHECKING:
-    from runner.providers.settings import ModelSettings
+    from runner.config.schema.model import ModelSettings
 
 
 class BuiltinHarness(Prompted):

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import PrivateAttr
 
+from runner.config.schema.model import Api, ModelSettings
 from runner.errors import InfrastructureError, SetupError
 from runner.harnesses.base import Assignment, Submission
 from runner.harnesses.prompting import Prompted
 from runner.providers.endpoints import endpoint_of
-from runner.providers.settings import Api, ModelSettings
 from runner.records import Step, digest
 from runner.settings import setting
 
 if TYPE_CHECKING:
-    from runner.providers.gateway import Gateway
+    from runner.environments.workspace import Workspace
+    from runner.providers.gateway.server import Gateway
     from runner.sandbox.layers import Layer
-    from runner.sandbox.session import Completed
-    from runner.toolchains.workspace import Workspace
+    from runner.sandbox.session import CommandResult
 
 SANDBOX_LIMITS = {"output": "output_mb", "memory": "memory_mb", "processes": "processes", "cancel": "trial_seconds"}
 CANNOT_START = (126, 127)
@@ -61,14 +61,14 @@ class Command(Prompted):
 
     def attempt(self, assignment: Assignment) -> Submission:
         from runner.harnesses.installing import install
-        from runner.providers.gateway import Gateway
+        from runner.providers.gateway.server import Gateway
         from runner.providers.meter import Meter
 
         if not self.speaks_to(assignment.model):
             raise SetupError(f"{self.name} speaks {', '.join(self.apis)}, which {assignment.model.id} does not.")
         layer = install(self, assignment) if self.install else None
         with assignment.workspaces.open([layer] if layer else [], self.overlay) as workspace:
-            gateway = Gateway(Meter(assignment.model, assignment.account, assignment.limits), assignment.notebook)
+            gateway = Gateway(Meter(assignment.model, assignment.account, assignment.limits), assignment.checkpoint)
             done = self._run(assignment, workspace, gateway, layer)
             patch = workspace.diff(self.litter)
         log = "\n".join([done.output.rstrip(), *(f"gateway: {text}" for text in dict.fromkeys(gateway.refusals))])
@@ -95,7 +95,7 @@ class Command(Prompted):
 
     def _run(
         self, assignment: Assignment, workspace: "Workspace", gateway: "Gateway", layer: "Layer | None"
-    ) -> "Completed":
+    ) -> "CommandResult":
         from runner.sandbox.relay import Relay
         from runner.storage.git import EXECUTABLE, File
 

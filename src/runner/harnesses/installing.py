@@ -13,9 +13,9 @@ from runner.harnesses.base import Assignment
 from runner.sandbox.base import Recipe
 from runner.sandbox.layers import BuildError, Layer
 from runner.storage.git import Tree
-from runner.toolchains.programs import install_folder
+from runner.toolchains.host import install_folder
 from runner.toolchains.python import interpreters
-from runner.toolchains.uv import with_uv
+from runner.toolchains.python.uv import with_uv
 
 if TYPE_CHECKING:
     from runner.harnesses.command import Command

@@ -25,7 +25,7 @@ class OneShot(BuiltinHarness):
         files = {path: text for path, text in found.items() if path not in self.overlay}
         shown = (statement, self.quoted_instructions(snapshot), files)
         meter = Meter(assignment.model, assignment.account, assignment.limits)
-        conversation = Conversation(meter, self.render("system_prompt", *shown), notebook=assignment.notebook)
+        conversation = Conversation(meter, self.render("system_prompt", *shown), checkpoint=assignment.checkpoint)
         reply = conversation.say(self.render("prompt", *shown)).text or ""
         try:
             patch, rejection = patch_from(reply, snapshot), None

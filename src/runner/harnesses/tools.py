@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_ai import ToolCallPart, ToolDefinition
 
+from runner.environments.workspace import Workspace
 from runner.harnesses.edits import EditError, replace_once
 from runner.sandbox.session import GRACE_SECONDS, MB
 from runner.storage.git import File
-from runner.toolchains.workspace import Workspace
 
 LARGEST_EDIT_MB = 16
 TIMED_OUT = (124, 137)

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from runner.config.root import Config
 from runner.errors import SetupError
-from runner.pipeline.config import Config
-from runner.storage.catalogue import Catalogue
+from runner.storage.catalogue import RunCatalogue
 from runner.storage.runs import RunFolder, runs_in
 
 
@@ -64,7 +64,7 @@ def _newest_first(config: Config, repository: str | None) -> Iterator[RunFolder]
         from runner.tracking.runs import fetch_run, recent_run_ids
 
         yield from (fetch_run(config.tracking, home, run) for run in recent_run_ids(config.tracking, home, repository))
-    yield from Catalogue(home).finished(repository)
+    yield from RunCatalogue(home).finished(repository)
 
 
 def _latest(config: Config) -> RunFolder:

@@ -7,37 +7,42 @@ from typing import TYPE_CHECKING
 
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
+from runner.environments.factory import EnvironmentFactory
+from runner.environments.workspace import Workspaces
 from runner.errors import InfrastructureError
 from runner.grading import grader
 from runner.harnesses.base import Assignment, Harness, Submission
 from runner.records import Task, Verdict
 from runner.sandbox.layers import BuildError
-from runner.toolchains.workshop import Site
-from runner.toolchains.workspace import Workspaces
 
 if TYPE_CHECKING:
-    from runner.providers.ledger import Account
-    from runner.providers.notebook import Notebook
-    from runner.providers.settings import ModelSettings
+    from runner.config.schema.model import ModelSettings
+    from runner.providers.accounting.ledger import Account
+    from runner.providers.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
-class Made:
+class TimedSubmission:
     submission: Submission
     started_at: datetime
     seconds: float = 0
 
 
 def attempt(
-    site: Site, task: Task, harness: Harness, model: "ModelSettings", account: "Account", notebook: "Notebook"
-) -> Made:
-    bench = site.bench_of(task)
-    _ = bench.layer  # nothing is spent on a task whose environment no longer builds
+    environments: EnvironmentFactory,
+    task: Task,
+    harness: Harness,
+    model: "ModelSettings",
+    account: "Account",
+    checkpoint: "Checkpoint",
+) -> TimedSubmission:
+    env = environments.for_task(task)
+    _ = env.layer  # nothing is spent on a task whose environment no longer builds
     started_at, started = datetime.now(UTC), time.monotonic()
     assignment = Assignment(
-        task.statement, bench.project.snapshot, Workspaces(bench), model, account, notebook, site.limits
+        task.statement, env.project.snapshot, Workspaces(env), model, account, checkpoint, environments.limits
     )
-    return Made(harness.attempt(assignment), started_at, time.monotonic() - started)
+    return TimedSubmission(harness.attempt(assignment), started_at, time.monotonic() - started)
 
 
 # The waits add up to half a minute, in which an engine can restart.
@@ -49,5 +54,5 @@ def attempt(
     wait=wait_exponential(),
     reraise=True,
 )
-def grade(site: Site, task: Task, patch: bytes) -> Verdict:
-    return grader.grade(site, task, patch)
+def grade(environments: EnvironmentFactory, task: Task, patch: bytes) -> Verdict:
+    return grader.grade(environments, task, patch)

@@ -8,27 +8,27 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from runner.config.root import FREE_ON_RESUME, Config
+from runner.environments.factory import EnvironmentFactory
 from runner.errors import SetupError
 from runner.grading.measures import reference_patch
-from runner.pipeline.config import FREE_ON_RESUME, Config
-from runner.pipeline.evaluation import Evaluation
+from runner.pipeline.active_run import ActiveRun
 from runner.pipeline.replay import EarlierRun, Replay, open_replay
-from runner.pipeline.tasksets import Supply, runs_model_code
+from runner.pipeline.resources import SharedResources, runs_model_code
 from runner.records import RunInfo, Task, TaskSet
-from runner.reporting.funnel import print_funnel
-from runner.reporting.progress import notice
+from runner.reporting.terminal.funnel import print_funnel
+from runner.reporting.terminal.progress import notice
 from runner.sandbox.session import MB
-from runner.storage.catalogue import Catalogue
+from runner.storage.catalogue import RunCatalogue
 from runner.storage.files import replace
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
 from runner.tasks.selection import select
-from runner.tasks.sources import Origin
-from runner.toolchains.workshop import Site
+from runner.tasks.sources.origins import Origin
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PlannedRun:
     """A job whose input has been checked, at no cost."""
 
     name: str
@@ -46,18 +46,18 @@ class Prepared:
         return (self.replay.repeats if self.replay and not chosen else None) or self.config.repeats
 
 
-def prepare(name: str, config: Config, home: Home) -> Prepared:
+def prepare(name: str, config: Config, home: Home) -> PlannedRun:
     model, replay = config.model, None
     if model.id == "patches":
         path = model.path
         if model.sample and not path:
-            from runner.tasks.demo import build_demo
+            from runner.tasks.sources.demo import build_demo
 
             path = build_demo(home) / "patches" / str(model.label)
         replay = open_replay(path, int(config.limits.patch_mb * MB))
     elif model.path:
         raise SetupError(f"model.path is for model=patches, and the model is {model.id}.")
-    return Prepared(name, config, config.tasks.origin(config.repo, home), replay)
+    return PlannedRun(name, config, config.tasks.origin(config.repo, home), replay)
 
 
 def _differences(old: Any, new: Any, free: Any, key: str = "") -> Iterator[str]:
@@ -71,7 +71,7 @@ def _differences(old: Any, new: Any, free: Any, key: str = "") -> Iterator[str]:
         yield f"{key[:-1]} was {old!r} and is now {new!r}"
 
 
-def refuse_another_config(job: Prepared, folder: RunFolder) -> None:
+def refuse_another_config(job: PlannedRun, folder: RunFolder) -> None:
     if not folder.exists():
         return
     changes = sorted(_differences(folder.info().config, job.config.as_stored(), FREE_ON_RESUME))
@@ -81,25 +81,25 @@ def refuse_another_config(job: Prepared, folder: RunFolder) -> None:
         raise SetupError(f"{folder.path} holds a run with another config: {'; '.join(changes[:3])}. Give a new out.")
 
 
-def open_evaluation(job: Prepared, path: Path, supply: Supply) -> Evaluation:
+def open_evaluation(job: PlannedRun, path: Path, resources: SharedResources) -> ActiveRun:
     config, folder = job.config, RunFolder(path)
-    site = supply.site(config, job.origin, runs_model_code(config))
+    environments = resources.environments(config, job.origin, runs_model_code(config))
     keeps_its_tasks = folder.exists() and config.tasks.follows_history
-    task_set = folder.task_set() if keeps_its_tasks else _tasks(job, supply, site)
+    task_set = folder.task_set() if keeps_its_tasks else _tasks(job, resources, environments)
     if not folder.exists():
-        _start(job, folder, task_set, site)
-        Catalogue(supply.home).add(folder)
+        _start(job, folder, task_set, environments)
+        RunCatalogue(resources.home).add(folder)
     elif (info := folder.info()).task_set != task_set.digest:
         raise SetupError(f"The tasks have changed since the run in {path} began. Give a new out.")
-    elif info.sandbox != site.sandbox.name:
+    elif info.sandbox != environments.sandbox.name:
         raise SetupError(f"The run in {path} began under sandbox={info.sandbox}, which does not work now.")
-    return Evaluation(config, folder, task_set, site, job.replay)
+    return ActiveRun(config, folder, task_set, environments, job.replay)
 
 
-def _tasks(job: Prepared, supply: Supply, site: Site) -> TaskSet:
+def _tasks(job: PlannedRun, resources: SharedResources, environments: EnvironmentFactory) -> TaskSet:
     config = job.config
-    whole = supply.task_set(config, job.origin, site)
-    if not config.only and supply.first_sight_of(whole):
+    whole = resources.task_set(config, job.origin, environments)
+    if not config.only and resources.first_sight_of(whole):
         print_funnel(whole, brief=bool(whole.tasks))
     task_set = select(whole, config.select, config.only)
     if config.model.id == "reference":
@@ -125,12 +125,12 @@ def _keep(task_set: TaskSet, tasks: list[Task], lack: str) -> TaskSet:
     return task_set.with_tasks(tasks)
 
 
-def _start(job: Prepared, folder: RunFolder, task_set: TaskSet, site: Site) -> None:
+def _start(job: PlannedRun, folder: RunFolder, task_set: TaskSet, environments: EnvironmentFactory) -> None:
     config, model = job.config, job.config.model
     folder.write_task_set(task_set)
     for task in task_set.tasks:
         if task.solution:
-            replace(folder.fix_path(task.id), reference_patch(site.bench_of(task), task))
+            replace(folder.fix_path(task.id), reference_patch(environments.for_task(task), task))
     folder.write_info(
         RunInfo(
             id=secrets.token_hex(8),
@@ -138,7 +138,7 @@ def _start(job: Prepared, folder: RunFolder, task_set: TaskSet, site: Site) -> N
             repository=task_set.repository,
             model=model.id if model.needs_provider else model.label or model.id,
             harness=config.harness.name if model.needs_provider else "",
-            sandbox=site.sandbox.name,
+            sandbox=environments.sandbox.name,
             sample=model.sample,
             training_cutoff=model.training_cutoff,
             repeats=job.repeats,

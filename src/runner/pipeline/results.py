@@ -6,25 +6,25 @@ from pathlib import Path
 
 from runner.analysis.comparison import compare_sweep, served_version_warning
 from runner.analysis.summary import summarise
-from runner.pipeline.config import Config
+from runner.config.root import Config
 from runner.records import Run
-from runner.reporting.progress import notice
 from runner.reporting.report import write_reports
-from runner.reporting.terminal import print_summary, print_sweep
-from runner.storage.catalogue import Catalogue
+from runner.reporting.terminal.progress import notice
+from runner.reporting.terminal.tables import print_summary, print_sweep
+from runner.storage.catalogue import RunCatalogue
 from runner.storage.files import write_record
 from runner.storage.runs import RunFolder
-from runner.tracking.mirror import Mirror
+from runner.tracking.mirror import MlflowLogger
 
 TREND_RUNS = 200
 
 
-def publish(folders: Sequence[RunFolder], out: Path, config: Config, mirror: Mirror) -> list[Run]:
+def publish(folders: Sequence[RunFolder], out: Path, config: Config, mirror: MlflowLogger) -> list[Run]:
     """`out` is the one run's folder, or the sweep's."""
     rules = config.decision, config.pricing.reviewer_hourly_usd
     runs = [folder.load() for folder in folders]
     own = {folder.path.resolve() for folder in folders}
-    listed = Catalogue(config.open_home()).finished(runs[0].info.repository)
+    listed = RunCatalogue(config.open_home()).finished(runs[0].info.repository)
     history = list(islice((folder for folder in listed if folder.path.resolve() not in own), TREND_RUNS))
     for folder, run in zip(folders, runs, strict=True):
         summary = summarise(run, *rules)

@@ -14,8 +14,8 @@ from runner.executors.base import Lane, Pool, WorkerLost
 from runner.grading.grader import SET_ASIDE
 from runner.harnesses.base import Submission
 from runner.pipeline import jobs
-from runner.pipeline.evaluation import Evaluation
-from runner.providers.ledger import Account, Ledger, RunBudgetExhausted
+from runner.pipeline.active_run import ActiveRun
+from runner.providers.accounting.ledger import Account, Ledger, RunBudgetExhausted
 from runner.records import Task, TrialKey, Verdict
 
 MOST_ERRORS_IN_A_ROW = 12  # a provider that is down is not asked for every remaining trial
@@ -23,7 +23,7 @@ TRIES_AFTER_LOST_WORKERS = 3
 
 
 class Slot(NamedTuple):
-    evaluation: Evaluation
+    evaluation: ActiveRun
     task: Task
     repeat: int
 
@@ -41,7 +41,7 @@ def _unscored(error: Exception, reason: str) -> Verdict:
 
 class Scheduler:
     def __init__(
-        self, evaluations: Sequence[Evaluation], pool: Pool, ledger: Ledger, advance: Callable[[], None]
+        self, evaluations: Sequence[ActiveRun], pool: Pool, ledger: Ledger, advance: Callable[[], None]
     ) -> None:
         self._evaluations, self._pool, self._ledger, self._advance = evaluations, pool, ledger, advance
         self._waiting: dict[Lane, deque[Slot]] = {"generate": deque(), "verify": deque()}
@@ -92,7 +92,7 @@ class Scheduler:
             submission = Submission(evaluation.folder.fix_path(slot.task.id).read_bytes())
         # A patch that was edited since the last try is graded afresh.
         if slot.key not in evaluation.attempts or evaluation.patch(slot.key).strip() != submission.patch.strip():
-            evaluation.record_attempt(slot.key, jobs.Made(submission, datetime.now(UTC)))
+            evaluation.record_attempt(slot.key, jobs.TimedSubmission(submission, datetime.now(UTC)))
             evaluation.scored.discard(slot.key)
 
     def _start_jobs(self) -> bool:
@@ -126,10 +126,10 @@ class Scheduler:
         shared = self._pool.share(account), self._pool.share(evaluation.notes(slot.key))
         then = partial(self._generated, slot, account)
         return self._submit(
-            "generate", then, jobs.attempt, evaluation.site, slot.task, config.harness, config.model, *shared
+            "generate", then, jobs.attempt, evaluation.environments, slot.task, config.harness, config.model, *shared
         )
 
-    def _generated(self, slot: Slot, account: Account, future: Future[jobs.Made]) -> None:
+    def _generated(self, slot: Slot, account: Account, future: Future[jobs.TimedSubmission]) -> None:
         account.close()
         evaluation = slot.evaluation
         try:
@@ -158,7 +158,12 @@ class Scheduler:
         if broken := self._set_aside.get(slot.task.digest):
             return self._conclude(slot, broken)
         return self._submit(
-            "verify", partial(self._verified, slot), jobs.grade, evaluation.site, slot.task, evaluation.patch(slot.key)
+            "verify",
+            partial(self._verified, slot),
+            jobs.grade,
+            evaluation.environments,
+            slot.task,
+            evaluation.patch(slot.key),
         )
 
     def _verified(self, slot: Slot, future: Future[Verdict]) -> None:

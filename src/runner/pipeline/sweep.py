@@ -4,19 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from runner.config.root import Config
 from runner.errors import SetupError
-from runner.pipeline.config import Config
-from runner.pipeline.evaluation import Evaluation
-from runner.pipeline.opening import Prepared, open_evaluation, refuse_another_config
+from runner.pipeline.active_run import ActiveRun
+from runner.pipeline.opening import PlannedRun, open_evaluation, refuse_another_config
+from runner.pipeline.resources import SharedResources
 from runner.pipeline.scheduler import Scheduler
-from runner.pipeline.tasksets import Supply
 from runner.providers import preflight
-from runner.providers.ledger import Ledger
-from runner.reporting.progress import notice, progress, say
+from runner.providers.accounting.ledger import Ledger
+from runner.reporting.terminal.progress import notice, progress, say
 from runner.storage.files import locked
 from runner.storage.runs import RunFolder, runs_in
 from runner.toolchains.base import Toolchain
-from runner.tracking.mirror import Mirror
+from runner.tracking.mirror import MlflowLogger
 
 
 @contextmanager
@@ -30,17 +30,17 @@ def claim(out: Path) -> Iterator[None]:
 
 
 @contextmanager
-def supplied(config: Config, toolchains: Mapping[str, Toolchain]) -> Iterator[Supply]:
-    supply = None
+def supplied(config: Config, toolchains: Mapping[str, Toolchain]) -> Iterator[SharedResources]:
+    resources = None
     try:
         with config.open_home().in_use(), config.executor.start(config.workers) as pool:
-            yield (supply := Supply(config.open_home(), pool, toolchains))
+            yield (resources := SharedResources(config.open_home(), pool, toolchains))
     finally:
-        for sandbox in supply.sandboxes.values() if supply else ():
+        for sandbox in resources.sandboxes.values() if resources else ():
             sandbox.sweep()
 
 
-def runnable(jobs: Sequence[Prepared], need_key: bool) -> tuple[list[Prepared], bool]:
+def runnable(jobs: Sequence[PlannedRun], need_key: bool) -> tuple[list[PlannedRun], bool]:
     """The jobs that can start, and whether any could not for a fault. In a sweep, the others go on."""
     ready, faults, warned = [], [], set()
     for job in jobs:
@@ -64,7 +64,7 @@ def runnable(jobs: Sequence[Prepared], need_key: bool) -> tuple[list[Prepared], 
     return ready, bool(faults)
 
 
-def folders_of(jobs: Sequence[Prepared], out: Path) -> dict[str, Path]:
+def folders_of(jobs: Sequence[PlannedRun], out: Path) -> dict[str, Path]:
     folders = {job.name: out / f"{number}-{job.slug}" if jobs[1:] else out for number, job in enumerate(jobs, 1)}
     if other := next((run for run in runs_in(out) if run.path not in folders.values()), None):
         raise SetupError(f"{out} holds a run with another config, in {other.path.name}. Give a new out.")
@@ -73,8 +73,10 @@ def folders_of(jobs: Sequence[Prepared], out: Path) -> dict[str, Path]:
     return folders
 
 
-def evaluate(jobs: Sequence[Prepared], folders: Mapping[str, Path], supply: Supply, mirror: Mirror) -> list[Evaluation]:
-    evaluations = [open_evaluation(job, folders[job.name], supply) for job in jobs]
+def evaluate(
+    jobs: Sequence[PlannedRun], folders: Mapping[str, Path], resources: SharedResources, mirror: MlflowLogger
+) -> list[ActiveRun]:
+    evaluations = [open_evaluation(job, folders[job.name], resources) for job in jobs]
     paid = [evaluation for evaluation in evaluations if evaluation.config.model.needs_provider]
     spent = [call for evaluation in paid for calls in evaluation.calls.values() for call in calls]
     ledger = Ledger(jobs[0].config.limits, spent)
@@ -87,5 +89,5 @@ def evaluate(jobs: Sequence[Prepared], folders: Mapping[str, Path], supply: Supp
     for evaluation in evaluations:
         mirror.follow(evaluation.folder)
     with progress("Trials", sum(evaluation.size for evaluation in evaluations)) as advance:
-        Scheduler(evaluations, supply.pool, ledger, advance).run()
+        Scheduler(evaluations, resources.pool, ledger, advance).run()
     return evaluations

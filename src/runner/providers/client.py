@@ -16,29 +16,29 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
+from runner.config.schema.limits import Limits
+from runner.config.schema.model import ModelSettings
 from runner.errors import InfrastructureError, SetupError
+from runner.providers.accounting.ledger import Account, TrialLimitReached
+from runner.providers.checkpoint import Checkpoint
 from runner.providers.failures import RejectedError
-from runner.providers.ledger import Account, TrialLimitReached
 from runner.providers.meter import Meter
-from runner.providers.notebook import Notebook
 from runner.providers.sdk import ask
-from runner.providers.settings import ModelSettings
 from runner.records import Step
-from runner.settings import Limits
 
 
 class Conversation:
     """Each reply is noted as it arrives. After a resume the noted replies are given again, unpaid, in order."""
 
     def __init__(
-        self, meter: Meter, system: str, tools: Sequence[ToolDefinition] = (), notebook: Notebook | None = None
+        self, meter: Meter, system: str, tools: Sequence[ToolDefinition] = (), checkpoint: Checkpoint | None = None
     ) -> None:
         self.steps = [Step(role="system", text=system)]
         self.cut_by: str | None = None  # the limit at which the last reply ended
-        self._meter, self._tools, self._notebook = meter, tools, notebook
+        self._meter, self._tools, self._checkpoint = meter, tools, checkpoint
         self._opening: list[ModelRequestPart] = [SystemPromptPart(system)]
         self._messages: list[ModelMessage] = []
-        self._noted = deque(note for note in (notebook.read() if notebook else ()) if "exchange" in note)
+        self._noted = deque(note for note in (checkpoint.read() if checkpoint else ()) if "exchange" in note)
 
     def say(self, text: str) -> ModelResponse:
         self.steps.append(Step(role="user", text=text, started_at=datetime.now(UTC)))
@@ -76,8 +76,8 @@ class Conversation:
             "step": reply.step.model_dump(mode="json"),
             "cut_by": reply.cut_by,
         }
-        if self._notebook:
-            self._notebook.append(note)
+        if self._checkpoint:
+            self._checkpoint.append(note)
         return note
 
 

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
+from runner.config.schema.model import Api, ModelSettings
 from runner.errors import SetupError
-from runner.providers.settings import Api, ModelSettings
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,15 @@ from functools import cache
 import httpx2
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
+from runner.config.schema.limits import Limits
+from runner.config.schema.model import ModelSettings
 from runner.errors import InfrastructureError
+from runner.providers.accounting.ledger import Account, Grant, Receipt, TrialLimitReached, exhausted
 from runner.providers.endpoints import endpoint_of
 from runner.providers.failures import OVERFLOW, OutageError, RejectedError, excerpt, failure, require_whole_prompt
-from runner.providers.ledger import Account, Grant, Receipt, TrialLimitReached, exhausted
-from runner.providers.replies import Tally
-from runner.providers.requests import Request
-from runner.providers.settings import ModelSettings
+from runner.providers.protocols.replies import Tally
+from runner.providers.protocols.requests import Request
 from runner.records import Step
-from runner.settings import Limits
 
 EVENT_STREAM = "text/event-stream"
 FORWARDED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")

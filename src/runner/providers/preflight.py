@@ -2,13 +2,13 @@
 
 from datetime import date
 
+from runner.config.schema.limits import Limits
+from runner.config.schema.model import ModelSettings, PricingSettings
 from runner.errors import SetupError
+from runner.providers.accounting.ledger import Ledger, Order
+from runner.providers.accounting.prices import PriceList
 from runner.providers.endpoints import endpoint_of
-from runner.providers.ledger import Ledger, Order
-from runner.providers.prices import PriceList
 from runner.providers.retirement import retirement_notice
-from runner.providers.settings import ModelSettings, PricingSettings
-from runner.settings import Limits
 
 SMALLEST_CALL = (1000, 256)  # tokens in and out
 

@@ -17,11 +17,11 @@ from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings as RequestSettings
 
+from runner.config.schema.model import Api
 from runner.errors import InfrastructureError, SetupError
 from runner.providers.failures import excerpt
 from runner.providers.meter import Meter, Reply
-from runner.providers.requests import Request
-from runner.providers.settings import Api
+from runner.providers.protocols.requests import Request
 
 NOWHERE = "http://meter.invalid"
 _building = threading.Lock()

@@ -9,8 +9,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from runner.reporting import advice, figures, findings, wording
-from runner.reporting.console import inert
+from runner.reporting.terminal.console import inert
+from runner.reporting.text import advice, figures, findings, wording
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$]")
 # Forges turn mentions, issue numbers and addresses into links even when escaped; a zero-width space stops them.

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.analysis.comparison import compare_sweep
-from runner.analysis.settings import DecisionSettings
 from runner.analysis.summary import Summary, summarise
+from runner.config.schema.decision import DecisionSettings
 from runner.errors import SetupError
-from runner.reporting import advice, charts, wording
-from runner.reporting.grid import grid_rows
+from runner.reporting.html import charts
+from runner.reporting.html.grid import grid_rows
 from runner.reporting.pages import render_markdown, render_page
 from runner.reporting.spreadsheet import trials_csv
+from runner.reporting.text import advice, wording
 from runner.storage.files import replace
 from runner.storage.runs import RunFolder
 

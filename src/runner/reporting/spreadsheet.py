@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from runner.analysis.results import standing_reviews
 from runner.records import Run
-from runner.reporting.console import inert
+from runner.reporting.terminal.console import inert
 
 LONGEST_CELL = 8000
 REVIEW_COLUMNS = ("decision", "minutes", "rounds", "reviewer", "comment")

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from runner.settings import Limits, Settings, setting
+from runner.config.schema.limits import Limits
+from runner.settings import Settings, setting
 
 if TYPE_CHECKING:
     from runner.sandbox.channel import Channel

@@ -11,11 +11,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from runner.config.schema.limits import Limits
 from runner.errors import SetupError
 from runner.sandbox.base import LAYERS, NOBODY, ROOT, SHELL, Launch
 from runner.sandbox.channel import Channel
 from runner.sandbox.host import SYSTEM_PATH, HostSandbox, ProcessChannel
-from runner.settings import Limits, setting
+from runner.settings import setting
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 # What programs need from /etc. The rest can hold credentials.

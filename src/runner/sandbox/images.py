@@ -9,12 +9,12 @@ from pathlib import Path
 
 from docker.errors import APIError, NotFound
 
+from runner.config.schema.limits import Limits
 from runner.errors import SetupError
 from runner.records import Record, digest
 from runner.sandbox.base import ROOT, SHELL
 from runner.sandbox.engine import ContainerChannel, api
 from runner.sandbox.session import Session
-from runner.settings import Limits
 from runner.storage.git import File
 from runner.storage.home import Home
 

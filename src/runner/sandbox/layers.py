@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
+from runner.config.schema.limits import Limits
 from runner.errors import InfrastructureError
 from runner.records import Record, digest
 from runner.sandbox.base import Launch, Mount, Recipe, Sandbox
 from runner.sandbox.session import Session
-from runner.settings import Limits
 from runner.storage.git import File
 from runner.storage.home import Home
 
@@ -58,7 +58,7 @@ def certificates(sandbox: Sandbox) -> Path | None:
     return Path(named) if named else None
 
 
-class Layers:
+class LayerCache:
     def __init__(self, sandbox: Sandbox, home: Home, limits: Limits, private: Sequence[str] = ()) -> None:
         """`private` are host folders that no sandbox may see, even where they lie among the system's."""
         self.sandbox, self.limits, self._home = sandbox, limits, home

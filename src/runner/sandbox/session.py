@@ -15,9 +15,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from runner.config.schema.limits import Limits
 from runner.errors import InfrastructureError
 from runner.sandbox.channel import STDOUT, Channel
-from runner.settings import Limits
 from runner.storage.git import EXECUTABLE, LINK, REGULAR, File
 
 MB = 2**20
@@ -45,7 +45,7 @@ class TooLargeError(Exception):
 
 
 @dataclass(frozen=True)
-class Completed:
+class CommandResult:
     status: int
     output: str
     stopped_by: str | None = None  # time, output, memory, processes or cancel
@@ -121,7 +121,7 @@ class Session:
         variables: Mapping[str, str] | None = None,
         cancel: threading.Event | None = None,
         keep: int = MB // 4,
-    ) -> Completed:
+    ) -> CommandResult:
         """Run shell code in the working folder. At a limit, every process in the sandbox is killed; its files stay."""
         started = time.monotonic()
         marker = self._request(RUN.format(script=shlex.quote(exports(variables or {}) + script)))
@@ -133,13 +133,13 @@ class Session:
                 self._send(b"\n")
             elif stopped_by and time.monotonic() > deadline:
                 self._channel.close()
-                return Completed(137, output.text(marker), stopped_by, time.monotonic() - started)
+                return CommandResult(137, output.text(marker), stopped_by, time.monotonic() - started)
             self._collect(reply, output, marker)
             del reply[:-256]
         self._drain(output, marker)
         if output.total > self._limits.output_mb * MB:
             stopped_by = stopped_by or "output"
-        return Completed(status, output.text(marker), stopped_by, time.monotonic() - started)
+        return CommandResult(status, output.text(marker), stopped_by, time.monotonic() - started)
 
     def extract(self, archive: bytes, under: str | None = None) -> None:
         folder = shlex.quote(under or self.work)

@@ -24,7 +24,7 @@ class Listing(Stored):
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class RunCatalogue:
     home: Home
 
     @property

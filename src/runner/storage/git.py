@@ -31,7 +31,7 @@ class File(NamedTuple):
     mode: str = REGULAR
 
 
-class Store:
+class GitStore:
     def __init__(self, home: Home, name: str) -> None:
         self.home, self.name = home, name
         self.path = home.folder("stores") / f"{name}.git"
@@ -191,7 +191,7 @@ class Store:
 class Tree:
     """The files of one git tree, read-only."""
 
-    store: Store
+    store: GitStore
     id: str
 
     @property

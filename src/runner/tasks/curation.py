@@ -8,30 +8,30 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from runner.config.schema.tasks import CurationSettings
 from runner.errors import SetupError
 from runner.records import Dropped, Task, TaskSet
-from runner.storage.git import Store
+from runner.storage.git import GitStore
 from runner.storage.home import Home
-from runner.tasks import labels
-from runner.tasks.areas import area_finder, find_areas, work_mix
 from runner.tasks.audit.sharpness import sharpness_of
-from runner.tasks.curation_settings import CurationSettings
 from runner.tasks.examination import Examiner, Findings
-from runner.tasks.overrides import Override, Overrides, users_file
-from runner.tasks.rewriting import rewrite
+from runner.tasks.labels import rules
+from runner.tasks.labels.areas import area_finder, find_areas, work_mix
+from runner.tasks.labels.overrides import Override, Overrides, users_file
 from runner.tasks.selection import is_named, names_commit
-from runner.tasks.statements import Draft, title_of
+from runner.tasks.statements.drafting import Draft, title_of
+from runner.tasks.statements.lookup import find_discussion, local_key
+from runner.tasks.statements.rewriting import rewrite
+from runner.tasks.trackers.base import Discussion, IssueTracker
 from runner.tasks.trackers.export import Export
-from runner.tasks.trackers.lookup import find_story, local_key
 from runner.tasks.trackers.remote import Remote, origin
-from runner.tasks.trackers.story import Story, Tracker
 
 REWRITES_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
 class CurationContext:
-    store: Store
+    store: GitStore
     home: Home
     head: str | None  # the commit mined from
     remote_url: str | None  # the repository's origin
@@ -57,12 +57,12 @@ def curate(task_set: TaskSet, settings: CurationSettings, context: CurationConte
     stories = _stories([task for task in task_set.tasks if task.id not in leaving], settings, context, examiner)
     if settings.require_issue:
         no_issue = ("no_issue", "No closed issue was found for it, and tasks.require_issue is set.")
-        leaving |= {name: no_issue for name, story in stories.items() if not story.issues}
+        leaving |= {name: no_issue for name, discussion in stories.items() if not discussion.issues}
     leaving |= _too_many([task for task in task_set.tasks if task.id not in leaving], settings)
     staying = [task for task in task_set.tasks if task.id not in leaving]
 
     def examine(task: Task) -> Findings:
-        return _findings(task, stories.get(task.id, Story()), own.get(task.id), settings, context, examiner)
+        return _findings(task, stories.get(task.id, Discussion()), own.get(task.id), settings, context, examiner)
 
     findings = _each(examine, staying, at_once=REWRITES_AT_ONCE if context.ask else 1)
     sharpness = sharpness_of(staying, context.store, context.home, context.fails if settings.sharpness else None)
@@ -102,21 +102,23 @@ def _project(settings: CurationSettings, context: CurationContext) -> str:
 
 def _stories(
     tasks: Sequence[Task], settings: CurationSettings, context: CurationContext, examiner: Examiner
-) -> dict[str, Story]:
+) -> dict[str, Discussion]:
     project = _project(settings, context)
     with _trackers(settings, context) as trackers:
         if settings.require_issue and not trackers:
             raise SetupError("tasks.require_issue needs issues to read. Set tasks.tracker.kind or tasks.issues_file.")
         return {
-            task.id: find_story(task.change, examiner.changelog(task), trackers, project)
+            task.id: find_discussion(task.change, examiner.changelog(task), trackers, project)
             for task in tasks
             if task.change and trackers
         }
 
 
 @contextmanager
-def _trackers(settings: CurationSettings, context: CurationContext) -> Iterator[list[Tracker]]:
-    files: list[Tracker] = [Export(users_file(settings.issues_file, context.folder))] if settings.issues_file else []
+def _trackers(settings: CurationSettings, context: CurationContext) -> Iterator[list[IssueTracker]]:
+    files: list[IssueTracker] = (
+        [Export(users_file(settings.issues_file, context.folder))] if settings.issues_file else []
+    )
     if not settings.tracker.kind:
         if settings.tracker.url or settings.tracker.project or settings.tracker.token_env:
             raise SetupError("Set tasks.tracker.kind too: github, gitlab or jira.")
@@ -131,19 +133,19 @@ def _trackers(settings: CurationSettings, context: CurationContext) -> Iterator[
 
 def _findings(
     task: Task,
-    story: Story,
+    discussion: Discussion,
     override: Override | None,
     settings: CurationSettings,
     context: CurationContext,
     examiner: Examiner,
 ) -> Findings:
     if override and override.statement:
-        return examiner.findings(task, story, Draft(override.statement, "override"))
-    findings = examiner.findings(task, story)
+        return examiner.findings(task, discussion, Draft(override.statement, "override"))
+    findings = examiner.findings(task, discussion)
     if settings.rewrite_model and task.change:
         text = rewrite(task, findings.statement, settings.rewrite_model, context.store, context.home, context.ask)
         if text:
-            return examiner.findings(task, story, Draft(text, "model_written"))
+            return examiner.findings(task, discussion, Draft(text, "model_written"))
     return findings
 
 
@@ -169,10 +171,10 @@ def _labelled(
         )
     derived: dict[str, Any] = {
         "title": title_of(findings.statement),
-        "area": labels.main_area(findings.lines, area_of),
-        "size": labels.size_of(task),
+        "area": rules.main_area(findings.lines, area_of),
+        "size": rules.size_of(task),
         "kind": findings.kind,
-        "context_size": labels.context_size_of(findings.bytes_to_read),
+        "context_size": rules.context_size_of(findings.bytes_to_read),
     }
     given = {name: getattr(task, name) for name in task.model_fields_set}
     fields = given | {name: value for name, value in derived.items() if task.change or not given.get(name)}

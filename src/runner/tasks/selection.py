@@ -6,9 +6,9 @@ from datetime import UTC, date
 from difflib import get_close_matches
 from typing import get_args
 
+from runner.config.schema.tasks import Kind, SelectSettings
 from runner.errors import SetupError
-from runner.records import Kind, Task, TaskSet, digest
-from runner.tasks.curation_settings import SelectSettings
+from runner.records import Task, TaskSet, digest
 
 LABELS = ("area", "size", "kind", "context_size", "trap", "statement_source")
 SHORTEST_HASH = 7

@@ -7,10 +7,11 @@ from functools import cache
 from importlib.resources import files
 from typing import ClassVar, Literal, NamedTuple
 
-from runner.records import Environment
+from runner.config.schema.environment import EnvironmentSettings
+from runner.records import EnvironmentSpec
 from runner.sandbox.base import Recipe
-from runner.sandbox.session import Completed
-from runner.settings import EnvironmentSettings, Settings
+from runner.sandbox.session import CommandResult
+from runner.settings import Settings
 from runner.storage.git import Tree
 
 # test: can be run. support: data and helpers of tests. settings: decides how tests run. Those three come from the
@@ -37,7 +38,7 @@ class Result(NamedTuple):
 class Project:
     tree: Tree  # after the merged fix; a task folder's repo/
     snapshot: Tree
-    environment: Environment
+    environment: EnvironmentSpec
     on_host: bool  # whether sandboxes run the host's programs rather than an image's
 
     @property
@@ -85,7 +86,9 @@ class Toolchain(Settings):
     """Subclass this, and name the class in a file under conf/toolchains/."""
 
     markers: ClassVar[tuple[str, ...]] = ()  # names of the files that make a folder a project
-    litter: ClassVar[tuple[str, ...]] = ()  # left by builds and tests; .gitignore syntax, from the project's folder
+    ignored_files: ClassVar[
+        tuple[str, ...]
+    ] = ()  # left by builds and tests; .gitignore syntax, from the project's folder
     selects_files: ClassVar[bool] = True
 
     def role(self, path: str) -> Role | None:
@@ -143,7 +146,7 @@ class Toolchain(Settings):
     def test(self, project: Project, selection: Selection) -> TestCommand:
         raise NotImplementedError
 
-    def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
+    def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
         """Read the reports, which may be cut short or missing."""
         raise NotImplementedError
 

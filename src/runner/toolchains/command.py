@@ -6,13 +6,13 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
+from runner.config.schema.environment import EnvironmentSettings
 from runner.sandbox.base import Recipe
-from runner.sandbox.session import Completed
-from runner.settings import EnvironmentSettings
+from runner.sandbox.session import CommandResult
 from runner.storage.git import Tree
 from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain
-from runner.toolchains.junit import read_junit
-from runner.toolchains.tap import read_tap
+from runner.toolchains.report_formats.junit import read_junit
+from runner.toolchains.report_formats.tap import read_tap
 
 STDOUT = "-"
 RUNNER_SETTINGS = re.compile(
@@ -65,7 +65,7 @@ class CommandToolchain(Toolchain):
             return TestCommand(WITH_STDOUT.format(test=test))
         return TestCommand(WITH_FILES.format(test=test, **_search_for(report)) if report else test)
 
-    def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
+    def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
         if project.settings.report:
             return [result for report in reports.values() for result in _read(report)]
         return [Result("exit status", "passed" if completed.ok else "failed")]

@@ -1,10 +1,8 @@
 """What the toolchains of compiled languages share."""
 
 import re
-import subprocess
 from collections.abc import Iterable
 
-from runner.errors import SetupError
 from runner.toolchains.base import Project, Toolchain
 
 # It is part of the activation, so that `environment.install` finds the compiler ready too. Only builds have a cache.
@@ -30,13 +28,3 @@ def files_under(paths: Iterable[str], root: str, pattern: re.Pattern[str]) -> li
 def changed_files(project: Project) -> list[str]:
     """Those that the fix added or edited."""
     return [change.path for change in project.tree.store.changes(project.snapshot.id, project.tree.id) if change.after]
-
-
-def ask(*command: str) -> str:
-    """What a program of the host's prints. It runs outside any project, whose files could redirect it."""
-    try:
-        return subprocess.run(command, cwd="/", capture_output=True, text=True, check=True).stdout.strip()
-    except FileNotFoundError:
-        raise SetupError(f"`{command[0]}` is not on the PATH. Install it, or use sandbox=docker.") from None
-    except subprocess.CalledProcessError as error:
-        raise SetupError(f"`{' '.join(command)}` failed: {error.stderr.strip()[-300:]}") from None

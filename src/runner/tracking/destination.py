@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from runner.config.schema.tracking import TrackingSettings
 from runner.errors import SetupError
 from runner.records import digest
+from runner.redaction import without_credentials
 from runner.storage.home import Home
-from runner.tracking.settings import TrackingSettings, without_credentials
 
 if TYPE_CHECKING:
-    from runner.tracking.store import Store
+    from runner.tracking.store import TrackingStore
 
 _SCHEME = re.compile(r"databricks(-uc)?$|(?!file:)[a-z][a-z0-9+.-]*://.|arn:")
 
@@ -69,7 +70,7 @@ class Destination:
         return text[:300].rstrip(".")
 
     @contextmanager
-    def reading(self) -> Iterator["Store"]:
+    def reading(self) -> Iterator["TrackingStore"]:
         """For commands that cannot do without the store."""
         try:
             yield self.connect()
@@ -78,7 +79,7 @@ class Destination:
         except Exception as error:
             raise SetupError(f"Cannot use MLflow at {self.name}: {self.explain(error)}. Check tracking.uri.") from None
 
-    def connect(self) -> "Store":
+    def connect(self) -> "TrackingStore":
         """Imports MLflow, which reads these variables as it loads."""
         os.environ.update(
             MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="", MLFLOW_CONFIGURE_LOGGING="false"
@@ -87,6 +88,6 @@ class Destination:
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")  # its own 7 take four minutes to give up
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
         logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # its messages can hold the URI
-        from runner.tracking.store import Store
+        from runner.tracking.store import TrackingStore
 
-        return Store(self)
+        return TrackingStore(self)

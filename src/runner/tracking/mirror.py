@@ -12,17 +12,17 @@ from select import select
 from types import TracebackType
 from typing import Any, Self
 
+from runner.config.schema.tracking import TrackingSettings
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
 from runner.tracking.backlog import Backlog, Request, backlog_folder
 from runner.tracking.destination import Destination
-from runner.tracking.settings import TrackingSettings
 
 SECONDS_AFTER_CTRL_C = 2
 BUSY_CPU_SECONDS = 0.03  # less than this is a writer that only waits
 
 
-class Mirror:
+class MlflowLogger:
     """Once it is made, nothing here raises or blocks: trouble ends up in `warnings` and is made good later."""
 
     def __init__(self, settings: TrackingSettings, home: Home) -> None:

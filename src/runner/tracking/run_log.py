@@ -16,11 +16,11 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunT
 
 from runner.analysis.summary import Summary
 from runner.records import Call, Review, Trial, TrialKey, digest
+from runner.redaction import without_credentials
 from runner.storage.files import read_record
 from runner.storage.runs import RunFolder
 from runner.tracking.archive import ARCHIVE, READABLE, pack
-from runner.tracking.settings import without_credentials
-from runner.tracking.store import Store, is_missing
+from runner.tracking.store import TrackingStore, is_missing
 from runner.tracking.traces import TraceMaker
 
 POSITION = "ownbench.journal"  # the last entry logged. It lives in the store, so the two cannot disagree.
@@ -31,7 +31,9 @@ BATCH_CHARACTERS = 500_000
 
 
 class RunLog:
-    def __init__(self, store: Store, folder: RunFolder, experiment: str | None, project_run: str | None) -> None:
+    def __init__(
+        self, store: TrackingStore, folder: RunFolder, experiment: str | None, project_run: str | None
+    ) -> None:
         self._store, self._client, self._folder = store, store.client, folder
         self._info, self._task_set = folder.info(), folder.task_set()
         self._run = store.find_or_create(self._info, experiment, project_run)

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from runner.config.schema.tracking import TrackingSettings
 from runner.errors import SetupError
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
 from runner.tracking.archive import ARCHIVE, unpack
 from runner.tracking.destination import Destination
-from runner.tracking.settings import TrackingSettings
 
 
 def fetch_run(settings: TrackingSettings, home: Home, run_id: str) -> RunFolder:

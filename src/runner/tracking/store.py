@@ -19,7 +19,7 @@ RUN_KEY = "ownbench.key"
 REPOSITORY_KEY = "ownbench.repository_key"
 
 
-class Store:
+class TrackingStore:
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
         self.uri = destination.uri or _embedded(destination)

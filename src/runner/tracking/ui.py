@@ -7,16 +7,16 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from runner.config.schema.tracking import TrackingSettings
 from runner.errors import SetupError
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
 from runner.tracking.backlog import abandoned
 from runner.tracking.destination import Destination
-from runner.tracking.mirror import Mirror
-from runner.tracking.settings import TrackingSettings
+from runner.tracking.mirror import MlflowLogger
 
 if TYPE_CHECKING:
-    from runner.tracking.store import Store
+    from runner.tracking.store import TrackingStore
 
 
 def serve_ui(
@@ -24,7 +24,7 @@ def serve_ui(
 ) -> None:
     """Announces the link to the runs' trend page, or to the comparison of two, then serves it until Ctrl-C."""
     destination = Destination.of(settings, home)
-    with Mirror(settings, home) as mirror, destination.reading() as store:
+    with MlflowLogger(settings, home) as mirror, destination.reading() as store:
         for folder in folders:
             if not store.find(folder.info().id):
                 mirror.finish(folder)
@@ -50,7 +50,7 @@ def check(settings: TrackingSettings, home: Home) -> str:
     return destination.name + (f"; {behind} earlier command(s) still to be logged: run `ui`" if behind else "")
 
 
-def _page(store: "Store", folders: Sequence[RunFolder]) -> str | None:
+def _page(store: "TrackingStore", folders: Sequence[RunFolder]) -> str | None:
     infos = sorted((folder.info() for folder in folders), key=lambda info: info.started_at)
     runs = [run.info for info in infos if (run := store.find(info.id))]
     if len(runs) < len(infos):
@@ -63,7 +63,7 @@ def _page(store: "Store", folders: Sequence[RunFolder]) -> str | None:
     return f"{trend}/{runs[0].run_id}/details?compare=true&compareFrom=runs&compareRuns={runs[1].run_id}"
 
 
-def _serve(store: "Store", port: int, announce: Callable[[str], None]) -> None:
+def _serve(store: "TrackingStore", port: int, announce: Callable[[str], None]) -> None:
     """In this process: `mlflow server` starts several, which outlive a parent that is killed."""
     import uvicorn
 
@@ -78,7 +78,7 @@ def _serve(store: "Store", port: int, announce: Callable[[str], None]) -> None:
         uvicorn.Server(config).run([listener])
 
 
-def _pages(store: "Store") -> Callable[..., Awaitable[None]]:
+def _pages(store: "TrackingStore") -> Callable[..., Awaitable[None]]:
     """MLflow's application without its assistant, which would run a coding agent, unsandboxed, on models' text."""
     os.environ.update(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_ENABLE_AI_GATEWAY="false")
     with warnings.catch_warnings(action="ignore"):

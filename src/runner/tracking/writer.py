@@ -24,7 +24,7 @@ from runner.tracking.lean import trim_mlflow
 
 if TYPE_CHECKING:
     from runner.tracking.run_log import RunLog
-    from runner.tracking.store import Store
+    from runner.tracking.store import TrackingStore
 
 POLL_SECONDS = 0.25
 RETRY_SECONDS = 15
@@ -33,7 +33,7 @@ RETRY_SECONDS = 15
 class Writer:
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
-        self._store: Store | None = None
+        self._store: TrackingStore | None = None
         self._open: dict[Path, RunLog] = {}
         self._done: set[tuple[Backlog, int]] = set()
 
@@ -64,7 +64,7 @@ class Writer:
             backlog.discard()
         return problems
 
-    def _act(self, store: "Store", request: Request, later: Sequence[Request], ended: bool) -> bool:
+    def _act(self, store: "TrackingStore", request: Request, later: Sequence[Request], ended: bool) -> bool:
         """Whether the request is now done with."""
         from runner.tracking.run_log import RunLog
 
@@ -86,7 +86,7 @@ class Writer:
             del self._open[request.folder]
         return True
 
-    def _connected(self) -> "Store":
+    def _connected(self) -> "TrackingStore":
         if not self._store:
             gc.disable()  # loading makes a million lasting objects, and collecting among them takes a fifth of its time
             try:

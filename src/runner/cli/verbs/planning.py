@@ -4,17 +4,17 @@ import json
 from contextlib import suppress
 from itertools import islice
 
-from runner.cli.command import Command
+from runner.cli.invocation import Invocation
 from runner.cli.program import FINISHED
+from runner.config.root import Config
 from runner.errors import SetupError
-from runner.pipeline.config import Config
-from runner.storage.catalogue import Catalogue
-from runner.tasks.sources import Origin
+from runner.storage.catalogue import RunCatalogue
+from runner.tasks.sources.origins import Origin
 
 EARLIER_RUNS = 50
 
 
-def plan(command: Command) -> int:
+def plan(command: Invocation) -> int:
     ceiling, likely, unknown = 0.0, 0.0, False
     for name, config in command.configs.items():
         model, origin = config.model, config.tasks.origin(config.repo, config.open_home())
@@ -48,12 +48,12 @@ def _task_count(config: Config, origin: Origin) -> int:
             stored = load_version(home, origin.store, config.tasks.version or LATEST)
             if config.tasks.version or stored.made_with == config.task_settings():
                 return len(select(stored, config.select, config.only).tasks)
-    from runner.cli.schema import load_toolchains
+    from runner.config.loading.building import load_toolchains
     from runner.pipeline.sweep import supplied
 
     unpaid = config.model_copy(update={"tasks": config.tasks.model_copy(update={"rewrite_model": None})})
-    with supplied(unpaid, load_toolchains()) as supply:
-        task_set = supply.task_set(unpaid, origin, supply.site(unpaid, origin, model_code=False))
+    with supplied(unpaid, load_toolchains()) as resources:
+        task_set = resources.task_set(unpaid, origin, resources.environments(unpaid, origin, model_code=False))
     return len(select(task_set, config.select, config.only).tasks)
 
 
@@ -67,7 +67,7 @@ def _costs(config: Config, origin: Origin, trials: int) -> tuple[float, float | 
         return 0, None
     print(f"  At most ${trials * limits.trial_usd:,.2f} (limits.trial_usd={limits.trial_usd:g}).")
     spent, done = 0.0, 0
-    for folder in islice(Catalogue(config.open_home()).finished(origin.name), EARLIER_RUNS):
+    for folder in islice(RunCatalogue(config.open_home()).finished(origin.name), EARLIER_RUNS):
         info, summary = folder.info(), json.loads((folder.path / "summary.json").read_bytes())
         if (info.model, info.harness) == (model.id, config.harness.name) and summary["cost_usd"] is not None:
             spent, done = spent + summary["cost_usd"], done + summary["trials"]

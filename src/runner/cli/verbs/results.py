@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.cli.command import Command
+from runner.cli.invocation import Invocation
 from runner.cli.program import FINISHED, WORSE
-from runner.pipeline.config import Config
+from runner.config.root import Config
 from runner.pipeline.finding import find_runs, runs_meant, with_stored_rules
-from runner.reporting.progress import notice, say
+from runner.reporting.terminal.progress import notice, say
 from runner.storage.catalogue import new_folder
 from runner.storage.files import write_record
 from runner.storage.runs import RunFolder
-from runner.tracking.mirror import Mirror
+from runner.tracking.mirror import MlflowLogger
 
 
-def compare(command: Command) -> int:
+def compare(command: Invocation) -> int:
     config = command.config
     candidate = find_runs(config, "candidate")
     baseline = find_runs(config, "baseline", candidate[0])
@@ -25,7 +25,7 @@ def compare_folders(
     config: Config, baseline: Sequence[RunFolder], candidate: Sequence[RunFolder], out: Path | None
 ) -> int:
     from runner.analysis import comparison
-    from runner.reporting.terminal import print_comparison
+    from runner.reporting.terminal.tables import print_comparison
 
     config = with_stored_rules(config, candidate[0])
     before, after = ([folder.load() for folder in group] for group in (baseline, candidate))
@@ -37,29 +37,29 @@ def compare_folders(
     return WORSE if found.verdict == "worse" else FINISHED
 
 
-def review(command: Command) -> int:
+def review(command: Invocation) -> int:
     settings, (folders, out) = command.config.review, runs_meant(command.config)
     if settings.path:
-        from runner.reporting.review_import import import_reviews
+        from runner.review.importing import import_reviews
 
         count = import_reviews(folders, Path(settings.path))
     else:
-        from runner.reporting.review import serve_reviews
+        from runner.review.server import serve_reviews
 
         count = serve_reviews(folders, settings)
     say(f"{count} {'review' if count == 1 else 'reviews'} recorded.")
     return _publish(command, folders, out)
 
 
-def report(command: Command) -> int:
+def report(command: Invocation) -> int:
     return _publish(command, *runs_meant(command.config))
 
 
-def _publish(command: Command, folders: Sequence[RunFolder], out: Path) -> int:
+def _publish(command: Invocation, folders: Sequence[RunFolder], out: Path) -> int:
     from runner.pipeline.results import publish
 
     config = with_stored_rules(command.config, folders[0])
-    with Mirror(config.tracking, config.open_home()) as mirror:
+    with MlflowLogger(config.tracking, config.open_home()) as mirror:
         publish(folders, out, config, mirror)
     for warning in mirror.warnings:
         notice(warning)
@@ -67,7 +67,7 @@ def _publish(command: Command, folders: Sequence[RunFolder], out: Path) -> int:
     return FINISHED
 
 
-def ui(command: Command) -> int:
+def ui(command: Invocation) -> int:
     import webbrowser
 
     from runner.tracking.ui import serve_ui

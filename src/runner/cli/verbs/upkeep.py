@@ -5,25 +5,25 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 
-from runner.cli.command import Command
+from runner.cli.invocation import Invocation
 from runner.cli.program import BAD_INPUT, FINISHED
-from runner.cli.schema import load_toolchains
+from runner.config.loading.building import load_toolchains
+from runner.config.root import Config
 from runner.errors import InfrastructureError, SetupError
-from runner.pipeline.config import Config
-from runner.reporting.progress import say
+from runner.reporting.terminal.progress import say
 from runner.sandbox.auto import AutoSandbox
 from runner.sandbox.base import Recipe, Sandbox
 from runner.sandbox.bubblewrap import BubblewrapSandbox
 from runner.sandbox.docker import DockerSandbox
 from runner.sandbox.host import remove_tree
-from runner.sandbox.layers import Layers
+from runner.sandbox.layers import LayerCache
 from runner.sandbox.local import LocalSandbox
 
 OLDEST_GIT = (2, 31)
 LEAST_FREE_GB = 2
 
 
-def doctor(command: Command) -> int:
+def doctor(command: Invocation) -> int:
     from runner.tracking import ui
 
     config, home = command.config, command.config.open_home()
@@ -68,7 +68,7 @@ def _tasks(config: Config) -> str:
 def _sandbox(config: Config) -> str:
     """Runs a command in it, as an engine that answers may still lack the image."""
     chosen = config.sandbox.choose(runs_model_code=True) if isinstance(config.sandbox, AutoSandbox) else config.sandbox
-    version, layers = chosen.check(), Layers(chosen, config.open_home(), config.limits)
+    version, layers = chosen.check(), LayerCache(chosen, config.open_home(), config.limits)
     try:
         with layers.open([layers.get(Recipe("doctor", "true"))]) as session:
             if not (done := session.run("command -v tar && command -v head", 60)).ok:
@@ -95,7 +95,7 @@ def _disk(config: Config) -> str:
     return f"{free:,.0f} GB free in {folder}"
 
 
-def clean(command: Command) -> int:
+def clean(command: Invocation) -> int:
     """Stores stay, as stored runs and task sets name their trees; so do trackers' replies and rewritten statements."""
     home = command.config.open_home()
     with home.alone():

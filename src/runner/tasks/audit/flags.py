@@ -4,10 +4,10 @@ import math
 import re
 from collections.abc import Sequence
 
-from runner.tasks.audit.fix import Fix
+from runner.tasks.audit.descriptions import FixDescriptions
 from runner.tasks.audit.names import Needed
-from runner.tasks.audit.recipes import Recipes
 from runner.tasks.audit.wording import unstated_wording
+from runner.tasks.parsing.fix import Fix
 
 FILLER = (
     "a an the of to in on at by for from with and or but if as is are was were be been it its this that these those "
@@ -22,17 +22,17 @@ MOST_TOPICS = 2
 
 def raise_flags(text: str, statement: str, topics: int, fix: Fix, needed: Sequence[Needed]) -> dict[str, str]:
     """Each flag with what raised it. `text` is the statement before any names were added."""
-    task = fix.task
+    files = fix.files
     lists = {
-        "describes_fix": ("The statement names parts of the fix", Recipes(fix).found_in(text)),
+        "describes_fix": ("The statement names parts of the fix", FixDescriptions(fix).found_in(text)),
         "unstated_names": ("The tests need", [name.name for name in needed if name.name not in statement]),
         "exact_wording": ("The tests expect", [f'"{phrase}"' for phrase in unstated_wording(statement, fix)]),
         "tests_internals": ("The tests use new private names", [name.name for name in needed if name.private]),
     }
-    raised = {"thin_statement": "The statement says too little."} if is_thin(text, task.fix_lines) else {}
+    raised = {"thin_statement": "The statement says too little."} if is_thin(text, files.fix_lines) else {}
     raised |= {flag: f"{lead}: {', '.join(found[:5])}." for flag, (lead, found) in lists.items() if found}
-    if task.fix_lines > LARGEST_FIX_LINES or len(task.source_files) > LARGEST_FIX_FILES:
-        raised["oversized"] = f"The fix changes {task.fix_lines} lines in {len(task.source_files)} files."
+    if files.fix_lines > LARGEST_FIX_LINES or len(files.source_files) > LARGEST_FIX_FILES:
+        raised["oversized"] = f"The fix changes {files.fix_lines} lines in {len(files.source_files)} files."
     if topics > MOST_TOPICS:
         raised["bundled"] = f"The change has {topics} issues or changelog entries."
     return raised

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from runner.tasks.audit.fix import Fix
 from runner.tasks.audit.names import Needed
+from runner.tasks.parsing.fix import Fix
 
 CUT = "[…]"
 RUN = 5  # tokens in a row that make a quotation rather than a coincidence
@@ -63,7 +63,7 @@ class Leaks:
         if not names:
             return set()
         kinds = self.fix.store.text("cat-file", "--batch-check=%(objecttype)", stdin="\n".join(names).encode())
-        own = self.fix.task.commit or ""
+        own = self.fix.files.commit or ""
         pairs = zip(names, kinds.split("\n"), strict=True)
         return {name for name, kind in pairs if kind == "commit" or own.startswith(name)}
 

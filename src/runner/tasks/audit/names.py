@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from runner.tasks.audit.code import is_compound, items, words
-from runner.tasks.audit.definitions import Definition, definitions
-from runner.tasks.audit.fix import Edit, Fix
+from runner.tasks.parsing.definitions import Definition, definitions
+from runner.tasks.parsing.fix import FileEdit, Fix
+from runner.tasks.parsing.source_file import is_compound, items, words
 
 CONSTRUCTORS = ("__init__", "__new__", "constructor")
 STUBS = (".pyi", ".d.ts")
@@ -71,7 +71,7 @@ class Use:
         )
         return {one.name for one in found if not one.owner and one.form != "export"} - imported - self.attributes
 
-    def reaches_private(self, edit: Edit) -> bool:
+    def reaches_private(self, edit: FileEdit) -> bool:
         if edit.after.language == "rust":
             return any("src/" in test.path and "".join(test.added(test.after.code)).strip() for test in self.fix.tests)
         return edit.after.language != "java"
@@ -81,7 +81,7 @@ class Use:
         return max((len(items(self.skeleton, call.end() - 1)) for call in calls), default=0)
 
 
-def _from_definitions(edit: Edit, use: Use) -> Iterator[Needed]:
+def _from_definitions(edit: FileEdit, use: Use) -> Iterator[Needed]:
     old, now = definitions(edit.before), definitions(edit.after)
     signatures = {(one.owner, one.signature) for one in old}
     changed = [one for one in now if (one.owner, one.signature) not in signatures]
@@ -99,7 +99,7 @@ def _from_definitions(edit: Edit, use: Use) -> Iterator[Needed]:
             yield Needed(one.name, edit.path, f"`{one.signature}`, {verb} {where}", one.lines, private=not one.public)
 
 
-def _needs_new(one: Definition, unseen: bool, edit: Edit, use: Use) -> bool:
+def _needs_new(one: Definition, unseen: bool, edit: FileEdit, use: Use) -> bool:
     if one.name in CONSTRUCTORS or one.name == one.owner:
         return one.owner not in use.fix.old_words and use.most_arguments(one.owner) > 0
     if not one.owner:
@@ -117,7 +117,7 @@ def _needs_new(one: Definition, unseen: bool, edit: Edit, use: Use) -> bool:
     return unseen or one.owner in use.anywhere
 
 
-def _needs_change(one: Definition, earlier: list[Definition], edit: Edit, use: Use) -> bool:
+def _needs_change(one: Definition, earlier: list[Definition], edit: FileEdit, use: Use) -> bool:
     called = one.owner if one.name in CONSTRUCTORS else one.name
     if edit.after.language not in ("python", "javascript"):
         if one.form != "function":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from runner.tasks.audit.fix import Fix
+from runner.tasks.parsing.fix import Fix
 
 PLACEHOLDER = r"\$?\{[^{}]*\}|%[-+#\d.]*[a-z]|\\[nrt]|\.[*+]"
 MOST_PHRASES = 50
@@ -41,5 +41,5 @@ def _inside(phrases: Iterable[Phrase], others: Iterable[Phrase]) -> list[Phrase]
 
 
 def _in_snapshot(phrase: Phrase, fix: Fix) -> bool:
-    search = ("grep", "-I", "-i", "-l", "-E", "-e", "[^a-z]+".join(phrase[:40]), fix.task.snapshot)
+    search = ("grep", "-I", "-i", "-l", "-E", "-e", "[^a-z]+".join(phrase[:40]), fix.files.snapshot)
     return bool(fix.store.git(*search, allow=1))

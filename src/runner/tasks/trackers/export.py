@@ -10,7 +10,7 @@ from typing import Any
 from runner.errors import SetupError
 from runner.storage.files import json_documents
 from runner.storage.tables import plain, read_limited, read_table
-from runner.tasks.trackers.story import Comment, Issue
+from runner.tasks.trackers.base import Comment, Issue
 
 LARGEST_MB = 256
 # In order of preference: the `id` beside a `number`, `iid` or `key` is the database's own.

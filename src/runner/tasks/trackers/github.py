@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
+from runner.tasks.trackers.base import Comment, Issue, PullRequest
 from runner.tasks.trackers.http import Api
-from runner.tasks.trackers.story import Comment, Issue, PullRequest
 
 LINKED_ISSUES = """
 query($owner: String!, $name: String!, $number: Int!) {

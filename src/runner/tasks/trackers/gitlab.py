@@ -3,9 +3,9 @@
 from datetime import datetime
 from urllib.parse import quote
 
+from runner.tasks.trackers.base import Comment, Issue, PullRequest
 from runner.tasks.trackers.http import Api
 from runner.tasks.trackers.references import mentioned
-from runner.tasks.trackers.story import Comment, Issue, PullRequest
 
 
 class GitLab:

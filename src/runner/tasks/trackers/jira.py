@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from runner.tasks.trackers.base import Comment, Issue
 from runner.tasks.trackers.http import MOST_PAGES, Api
-from runner.tasks.trackers.story import Comment, Issue
 
 FIELDS = "summary,description,status,resolutiondate,issuetype,labels"
 

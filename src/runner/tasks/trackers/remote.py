@@ -6,15 +6,15 @@ import re
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
+from runner.config.schema.tasks import TrackerSettings
 from runner.errors import SetupError
 from runner.records import Stored, digest
 from runner.storage.home import Cache, Home
-from runner.tasks.curation_settings import TrackerSettings
+from runner.tasks.trackers.base import Issue, PullRequest
 from runner.tasks.trackers.github import GitHub
 from runner.tasks.trackers.gitlab import GitLab
 from runner.tasks.trackers.http import Api
 from runner.tasks.trackers.jira import Jira
-from runner.tasks.trackers.story import Issue, PullRequest
 
 SERVICES: dict[str, type[GitHub | GitLab | Jira]] = {"github": GitHub, "gitlab": GitLab, "jira": Jira}
 

@@ -9,11 +9,12 @@ from functools import cache, lru_cache
 
 from runner.errors import SetupError
 from runner.sandbox.base import Recipe
-from runner.sandbox.session import Completed
-from runner.storage.git import Store, Tree
+from runner.sandbox.session import CommandResult
+from runner.storage.git import GitStore, Tree
 from runner.toolchains.base import UNFINISHED, Project, Result, Role, Selection, TestCommand, Toolchain, resource
-from runner.toolchains.compiled import PREPARE, ask, changed_files, files_under, snapshot_manifests
+from runner.toolchains.compiled import PREPARE, changed_files, files_under, snapshot_manifests
 from runner.toolchains.go.events import verdicts
+from runner.toolchains.host import host_output
 
 MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 IGNORED = re.compile(r"(^|/)(testdata|[_.][^/]*)/")  # by Go itself
@@ -50,12 +51,12 @@ func TestZ{letters}(t *testing.T) {{
 
 @cache
 def _host_go() -> tuple[str, str]:
-    folder, version = ask("go", "env", "GOROOT", "GOVERSION").splitlines()
+    folder, version = host_output("go", "env", "GOROOT", "GOVERSION").splitlines()
     return folder, version
 
 
 @lru_cache(maxsize=8192)
-def _test_names(store: Store, blob: str) -> tuple[str, ...]:
+def _test_names(store: GitStore, blob: str) -> tuple[str, ...]:
     return tuple(TEST_FUNCTION.findall((store.read(blob) or b"").decode(errors="replace")))
 
 
@@ -75,7 +76,7 @@ def _modules(tree: Tree, root: str) -> list[str]:
 
 class GoToolchain(Toolchain):
     markers = ("go.mod",)
-    litter = ("*.test", "coverage.out", "cover.out")
+    ignored_files = ("*.test", "coverage.out", "cover.out")
 
     def role(self, path: str) -> Role | None:
         if "testdata" in path.split("/"):
@@ -181,7 +182,7 @@ class GoToolchain(Toolchain):
             if letters
         }
 
-    def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
+    def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
         tree = project.tree
         files: dict[tuple[str, str], str] = {}
         declared = {

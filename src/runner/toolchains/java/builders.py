@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 from runner.records import digest
 from runner.storage.git import Tree
 from runner.toolchains.base import Project
-from runner.toolchains.programs import install_folder
+from runner.toolchains.host import install_folder
 
 
 def _upwards(folder: str) -> Iterator[str]:

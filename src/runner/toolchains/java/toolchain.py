@@ -8,14 +8,14 @@ from contextlib import suppress
 
 from runner.errors import SetupError
 from runner.sandbox.base import Recipe
-from runner.sandbox.session import Completed, exports
+from runner.sandbox.session import CommandResult, exports
 from runner.storage.git import Tree
 from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain, resource
 from runner.toolchains.compiled import PREPARE, changed_files, files_under, snapshot_manifests
+from runner.toolchains.host import install_folder
 from runner.toolchains.java import canary, jdks
 from runner.toolchains.java.builders import GRADLE, MAVEN, Builder, builder_of
-from runner.toolchains.junit import read_junit
-from runner.toolchains.programs import install_folder
+from runner.toolchains.report_formats.junit import read_junit
 
 SOURCE_SET = re.compile(r"(?:^|/)src/(main|test|it|testFixtures|\w+Test)/")
 CLASS_FILE = re.compile(r"(?:^|/)src/\w+/(?:java|kotlin|groovy|scala)/(.+)\.(?:java|kt|groovy|scala)$")
@@ -45,7 +45,15 @@ def _class_of(path: str) -> str:
 
 class JavaToolchain(Toolchain):
     markers = (*MAVEN.markers, *GRADLE.markers)
-    litter = ("**/target/", "**/build/", "!**/src/**/target/", "!**/src/**/build/", ".gradle/", ".kotlin/", "*.class")
+    ignored_files = (
+        "**/target/",
+        "**/build/",
+        "!**/src/**/target/",
+        "!**/src/**/build/",
+        ".gradle/",
+        ".kotlin/",
+        "*.class",
+    )
 
     def role(self, path: str) -> Role | None:
         source_set = SOURCE_SET.search(path)
@@ -121,7 +129,7 @@ class JavaToolchain(Toolchain):
         script = f'{FORGET_CANARY}{exports(classes)}OWNBENCH_RESULTS="$OWNBENCH_REPORTS" {shlex.join(command)}'
         return TestCommand(script, planted_files=planted)
 
-    def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
+    def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
         """A report lies in `<module>/TEST-<class>.xml`, as two modules may have a class of the same name."""
         classes = {
             (project.relative(path[: found.start()]), _class_of(path)): path

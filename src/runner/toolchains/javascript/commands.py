@@ -36,7 +36,7 @@ TAKES_VALUE = re.compile(
 
 
 @dataclass(frozen=True)
-class Invocation:
+class RunnerCommand:
     runner: str
     program: tuple[str, ...]
     options: tuple[str, ...] = ()
@@ -114,7 +114,7 @@ def _expand(
                 yield words, variables, (*callers, name)
 
 
-def _invocation(words: Sequence[str], variables: dict[str, str]) -> Invocation | None:
+def _invocation(words: Sequence[str], variables: dict[str, str]) -> RunnerCommand | None:
     first = _program(words[0])
     if first in JEST_WRAPPERS and list(words[1:2]) == ["test"]:
         runner, length = "jest", 2
@@ -138,18 +138,18 @@ def _invocation(words: Sequence[str], variables: dict[str, str]) -> Invocation |
             options += [word, *value]
     if runner == "vitest" and patterns[:1] in (["run"], ["watch"], ["dev"], ["typecheck"]):
         options += ["typecheck"] if patterns.pop(0) == "typecheck" else []
-    return Invocation(runner, tuple(words[:length]), tuple(options), tuple(patterns), variables)
+    return RunnerCommand(runner, tuple(words[:length]), tuple(options), tuple(patterns), variables)
 
 
-def _scripted(package: Package, name: str) -> list[Invocation]:
-    found: list[Invocation] = []
+def _scripted(package: Package, name: str) -> list[RunnerCommand]:
+    found: list[RunnerCommand] = []
     for words, variables, _ in _expand(package, name):
         if (invocation := _invocation(words, variables)) and invocation not in found:
             found.append(invocation)
     return found
 
 
-def invocations(package: Package, imported: str | None) -> list[Invocation]:
+def invocations(package: Package, imported: str | None) -> list[RunnerCommand]:
     """How a package's scripts start its tests. `imported` is the runner that its test files import, if any."""
     for name in dict.fromkeys(name for wanted in TEST_SCRIPTS for name in package.scripts if fnmatchcase(name, wanted)):
         found = _scripted(package, name)
@@ -164,10 +164,10 @@ def invocations(package: Package, imported: str | None) -> list[Invocation]:
     return []
 
 
-def guess(packages: Sequence[Package], imported: str | None) -> list[Invocation]:
+def guess(packages: Sequence[Package], imported: str | None) -> list[RunnerCommand]:
     """For scripts that name no runner: the one that the tests import, or else one that is installed."""
     runner = imported or next((name for name in RUNNERS if any(name in each.dependencies for each in packages)), None)
-    return [Invocation(runner, (runner,))] if runner else []
+    return [RunnerCommand(runner, (runner,))] if runner else []
 
 
 def builds_before_tests(package: Package) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.storage.git import Tree
-from runner.toolchains.layout import TEST_FOLDER
+from runner.toolchains.file_roles import TEST_FOLDER
 
 MANIFEST, PNPM_WORKSPACE = "package.json", "pnpm-workspace.yaml"
 DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")

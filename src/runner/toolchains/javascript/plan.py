@@ -11,7 +11,7 @@ from typing import Any
 
 from runner.toolchains.base import Project, Selection
 from runner.toolchains.javascript import commands
-from runner.toolchains.javascript.commands import Invocation
+from runner.toolchains.javascript.commands import RunnerCommand
 from runner.toolchains.javascript.manifests import Package, glob_pattern, local_packages
 
 IMPORT = r"""(?:from|import|require)\s*\(?\s*['"]({})['"]"""
@@ -24,7 +24,7 @@ FILES_READ = 40  # of each package's tests, to learn what they import
 @dataclass(frozen=True)
 class Suite:
     package: Package
-    invocations: Sequence[Invocation]
+    invocations: Sequence[RunnerCommand]
     files: list[str]
 
 
@@ -81,7 +81,7 @@ class Plan:
                 if run := self._run(suite, invocation, files, compiled=not any(named)):
                     yield run
 
-    def _run(self, suite: Suite, invocation: Invocation, files: list[str], compiled: bool) -> dict[str, Any] | None:
+    def _run(self, suite: Suite, invocation: RunnerCommand, files: list[str], compiled: bool) -> dict[str, Any] | None:
         options, typed = list(invocation.options), list(filter(TYPE_TEST.search, files))
         if "typecheck" in options:
             files = typed
@@ -136,7 +136,7 @@ class Plan:
         return sorted(self._packages, key=lambda package: order.index(package.folder))
 
 
-def _named(package: Package, invocation: Invocation, files: Sequence[str]) -> set[str]:
+def _named(package: Package, invocation: RunnerCommand, files: Sequence[str]) -> set[str]:
     """The files that a script's arguments take in."""
     if not invocation.patterns:
         return set(files)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from runner.errors import SetupError
 from runner.toolchains.base import Project
+from runner.toolchains.host import install_folder
 from runner.toolchains.javascript.manifests import Package, table
-from runner.toolchains.programs import install_folder
 
 # When each became the long-term release.
 RELEASES = {14: "", 16: "2021-10-26", 18: "2022-10-25", 20: "2023-10-24", 22: "2024-10-29", 24: "2025-10-28"}

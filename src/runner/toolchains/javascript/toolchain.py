@@ -10,16 +10,15 @@ from dataclasses import replace
 
 from runner.errors import SetupError
 from runner.sandbox.base import Recipe
-from runner.sandbox.session import Completed, exports
+from runner.sandbox.session import CommandResult, exports
 from runner.storage.git import Tree
 from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain, resource
-from runner.toolchains.bench import dependency_files
+from runner.toolchains.file_roles import TEST_FOLDER, FileRoles, dependency_files
 from runner.toolchains.javascript import installing, manifests, runtimes
 from runner.toolchains.javascript.plan import Plan
 from runner.toolchains.javascript.spares import spare_tools
-from runner.toolchains.layout import TEST_FOLDER, Layout
-from runner.toolchains.result_lines import read_result_lines
-from runner.toolchains.tap import read_tap
+from runner.toolchains.report_formats.result_lines import read_result_lines
+from runner.toolchains.report_formats.tap import read_tap
 
 CODE = re.compile(r"(?<!\.d)\.([cm]?[jt]s|[jt]sx)$")
 TEST_NAME = re.compile(r"(^|/)([^/]*[._-](test|spec|(test|spec)-d)|tests?)\.\w+$")
@@ -61,7 +60,7 @@ def _scripts(*names: str) -> dict[str, bytes]:
 
 class JavaScriptToolchain(Toolchain):
     markers = (manifests.MANIFEST,)
-    litter = (
+    ignored_files = (
         "node_modules/",
         ".nyc_output/",
         "/coverage/",
@@ -161,7 +160,7 @@ class JavaScriptToolchain(Toolchain):
             scripts | {"javascript/job.json": job.encode()},
         )
 
-    def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
+    def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
         for name, report in reports.items():
             if name.endswith(".jsonl"):
                 yield from read_result_lines(report)
@@ -181,5 +180,5 @@ class JavaScriptToolchain(Toolchain):
 
 
 def _plan(toolchain: Toolchain, project: Project) -> Plan:
-    layout = Layout(toolchain, project.settings)
+    layout = FileRoles(toolchain, project.settings)
     return Plan(project, [path for path in project.tree if CODE.search(path) and layout.role(path) == "test"])

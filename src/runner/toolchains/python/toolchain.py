@@ -11,14 +11,14 @@ from typing import Any
 
 from runner.errors import SetupError
 from runner.sandbox.base import Recipe
-from runner.sandbox.session import Completed, exports
+from runner.sandbox.session import CommandResult, exports
 from runner.storage.git import Tree
 from runner.toolchains.base import UNFINISHED, Project, Result, Role, Selection, TestCommand, Toolchain, resource
-from runner.toolchains.layout import TEST_FOLDER
+from runner.toolchains.file_roles import TEST_FOLDER
 from runner.toolchains.python import interpreters
 from runner.toolchains.python.requirements import LOCKS, Requirements, dig, requirements_files
-from runner.toolchains.result_lines import read_result_lines
-from runner.toolchains.uv import with_uv
+from runner.toolchains.python.uv import with_uv
+from runner.toolchains.report_formats.result_lines import read_result_lines
 
 TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
 SETTINGS = re.compile(
@@ -68,7 +68,7 @@ def _checker_settings(path: str, content: bytes | None) -> Any:
 
 class PythonToolchain(Toolchain):
     markers = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "Pipfile", "manage.py")
-    litter = (
+    ignored_files = (
         *("__pycache__/", "*.pyc", "*.egg-info/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
         *(".coverage", ".tox/", ".venv/", "/venv/"),
     )
@@ -174,7 +174,7 @@ class PythonToolchain(Toolchain):
         )
         return TestCommand(script, {"plugin/ownbench_pytest.py": resource(__package__, "pytest_driver.py")})
 
-    def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
+    def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
         for report in reports.values():
             yield from read_result_lines(report)
             if report.count(b'"started"\n') > report.count(b'"finished"\n'):

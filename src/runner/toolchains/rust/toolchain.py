@@ -9,10 +9,11 @@ from pathlib import Path
 
 from runner.errors import SetupError
 from runner.sandbox.base import Recipe
-from runner.sandbox.session import Completed
+from runner.sandbox.session import CommandResult
 from runner.storage.git import Tree
 from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain, resource
-from runner.toolchains.compiled import PREPARE, ask, changed_files, files_under, snapshot_manifests
+from runner.toolchains.compiled import PREPARE, changed_files, files_under, snapshot_manifests
+from runner.toolchains.host import host_output
 from runner.toolchains.rust import inline_tests, manifests
 from runner.toolchains.rust.reports import results as read_results
 
@@ -46,13 +47,13 @@ mod zLETTERS {
 @cache
 def _host_compilers() -> list[Path]:
     """The default one first, then the others that rustup has installed."""
-    default = Path(ask("rustc", "--print", "sysroot"))
+    default = Path(host_output("rustc", "--print", "sysroot"))
     return [default, *(sorted(default.parent.iterdir(), reverse=True) if default.parent.name == "toolchains" else ())]
 
 
 @cache
 def _version(compiler: Path) -> str:
-    return ask(str(compiler / "bin/rustc"), "--version")
+    return host_output(str(compiler / "bin/rustc"), "--version")
 
 
 def _channel(project: Project) -> str:
@@ -84,7 +85,7 @@ def _on_host(project: Project, channel: str) -> Path:
 
 class RustToolchain(Toolchain):
     markers = ("Cargo.toml",)
-    litter = ("/target/", "*.snap.new", "*.pending-snap")
+    ignored_files = ("/target/", "*.snap.new", "*.pending-snap")
 
     def role(self, path: str) -> Role | None:
         in_tests = IN_TESTS.search(path)
@@ -202,7 +203,7 @@ class RustToolchain(Toolchain):
         script = f"letters={selection.canary} targets={shlex.quote(targets)}; set -- {shlex.join(arguments)}\n"
         return TestCommand(script + resource(__package__, "test.sh").decode(), scratch | {"canary.rs": CANARY.encode()})
 
-    def results(self, project: Project, reports: Mapping[str, bytes], completed: Completed) -> Iterable[Result]:
+    def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
         for result in read_results(reports, project.has, completed.output):
             yield result._replace(file=result.file and project.path(result.file))
 

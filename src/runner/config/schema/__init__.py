@@ -1,0 +1,1 @@
+"""The typed settings under each top-level key."""

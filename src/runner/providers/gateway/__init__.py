@@ -1,0 +1,1 @@
+"""The server that an agent program calls in place of its provider."""

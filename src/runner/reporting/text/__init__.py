@@ -1,0 +1,1 @@
+"""Results in words, the same in every kind of report."""

@@ -1,0 +1,1 @@
+"""People's judgement of passing patches: the queue, the page, and imports."""

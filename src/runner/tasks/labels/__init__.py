@@ -1,0 +1,1 @@
+"""Sorts tasks by area, size and kind."""

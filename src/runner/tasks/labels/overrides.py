@@ -1,0 +1,131 @@
+"""The user's own word on tasks: labels, statements and exclusions, in a YAML or CSV file that mining never writes."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from runner.config.schema.tasks import Flag, Kind, OneOrMore, Size
+from runner.errors import SetupError
+from runner.records import Task
+from runner.settings import Settings
+from runner.storage.tables import plain, read_limited, read_table
+from runner.tasks.selection import is_named
+
+DEFAULT_NAMES = ("ownbench-tasks.yaml", "ownbench-tasks.yml", "ownbench-tasks.csv")
+LARGEST_MB = 8
+NAME_COLUMNS = ("task", "id", "taskid", "commit")
+
+
+class Override(Settings):
+    statement: str | None = None
+    title: str | None = None
+    area: str | None = None
+    size: Size | None = None
+    kind: Kind | None = None
+    context_size: Size | None = None
+    trap: str | None = None
+    flags: OneOrMore[Flag] | None = None
+    exclude: bool = False
+    note: str = ""
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"statement", "exclude", "note"}, exclude_none=True)
+
+
+class Overrides:
+    def __init__(self, setting: str | None, folder: Path) -> None:
+        found = [folder / name for name in DEFAULT_NAMES if (folder / name).exists()]
+        if not setting and len(found) > 1:
+            raise SetupError(f"Both {found[0]} and {found[1].name} exist. Keep one, or set tasks.overrides.")
+        self.path = users_file(setting, folder) if setting else next(iter(found), None)
+        self.entries: dict[str, Override] = {}
+        if self.path:
+            text = read_limited(self.path, LARGEST_MB)
+            read = _from_csv if self.path.suffix.lower() in (".csv", ".tsv") else _from_yaml
+            for line, name, fields in read(self.path, text):
+                if name in self.entries:
+                    raise SetupError(f"{self.path}, line {line}: {name} is listed twice. Keep one entry.")
+                self.entries[name] = _override(f"{self.path}, line {line} ({name})", fields)
+
+    def of(self, task: Task) -> Override | None:
+        names = [name for name in self.entries if is_named(task, name)]
+        if len(names) > 1:
+            raise SetupError(f"{self.path}: {names[0]} and {names[1]} are the same task. Keep one entry.")
+        return self.entries[names[0]] if names else None
+
+
+def users_file(setting: str, folder: Path) -> Path:
+    """As typed, from the working folder; failing that, from the repository."""
+    path = Path(setting).expanduser()
+    return path if path.exists() or not (folder / path).exists() else folder / path
+
+
+def _override(place: str, fields: dict[str, Any]) -> Override:
+    names = {plain(name): name for name in Override.model_fields}
+    given = {
+        names.get(plain(name), name): value.strip() if isinstance(value, str) else value
+        for name, value in fields.items()
+    }
+    given = {name: value for name, value in given.items() if value not in ("", "~", "null")}
+    for name in ("size", "kind", "context_size", "exclude", "flags"):
+        if isinstance(given.get(name), str):
+            given[name] = given[name].lower()
+    if isinstance(flags := given.get("flags"), str):
+        given["flags"] = [] if flags == "none" else flags.replace(",", " ").replace(";", " ").split()
+    try:
+        return Override.model_validate(given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            raise SetupError(f"{place}: there is no field {name!r}. Use: {', '.join(names.values())}.") from None
+        advice = "Write true or false" if name == "exclude" else problem["msg"]
+        raise SetupError(f"{place}: {name} cannot be {problem['input']!r}. {advice}.") from None
+
+
+def _from_csv(path: Path, text: str) -> Iterator[tuple[int, str, dict[str, Any]]]:
+    fields = [plain(name) for name in Override.model_fields]
+    for line, row in read_table(path, text, (NAME_COLUMNS, fields), "`task`, and fields such as `area` or `exclude`"):
+        names = [row.pop(column)[0] for column in NAME_COLUMNS if column in row]
+        # Columns of the user's own are passed over; one that looks like a mistyped field is reported.
+        row = {name: cells for name, cells in row.items() if get_close_matches(name, fields, cutoff=0.75)}
+        if row and not names:
+            raise SetupError(f"{path}, line {line}: the row names no task.")
+        if row and re.fullmatch(r"\d(?:[.,]\d+)?E\+\d+", names[0]):
+            raise SetupError(
+                f"{path}, line {line}: a spreadsheet made the hash {names[0]} a number. Use the task's id."
+            )
+        if row:
+            yield line, names[0].removeprefix("'"), {name: cells[0] for name, cells in row.items()}
+
+
+def _from_yaml(path: Path, text: str) -> Iterator[tuple[int, str, dict[str, Any]]]:
+    """Every value is read as text: YAML would take the hash 0123456 for a number, and the area `no` for false."""
+    import yaml
+
+    try:
+        loader = yaml.BaseLoader(text)
+        root = loader.get_single_node()
+        if root is None or root.value == "":
+            return
+        shape = "Write each task's id and a colon, with its fields indented beneath."
+        if not isinstance(root, yaml.MappingNode):
+            raise SetupError(f"{path} does not map tasks to their fields. {shape}")
+        for key, value in root.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode) or not isinstance(value, yaml.MappingNode):
+                raise SetupError(f"{path}, line {line}: this is not a task with fields. {shape}")
+            fields = loader.construct_mapping(value, deep=True)
+            if len(fields) < len(value.value):
+                raise SetupError(f"{path}, line {line}: {key.value} has a field twice. Keep one.")
+            yield line, key.value.strip(), {str(name): given for name, given in fields.items()}
+    except (yaml.YAMLError, RecursionError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        advice = "Indent with spaces, not tabs." if r"\t" in str(problem) else "Put quotes around text with a colon."
+        advice = "Retype its non-breaking spaces." if re.search(r"(?m)(?::|^ *)\xa0", text) else advice
+        raise SetupError(f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem}. {advice}") from None

@@ -1,0 +1,1 @@
+"""Finds candidates in a repository's history."""

@@ -1,0 +1,1 @@
+"""Reads a fix and its tests as source code."""

@@ -1,0 +1,1 @@
+"""Writes what a model is asked to do."""
