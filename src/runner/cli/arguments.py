@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from runner.config.loading.values import Arguments, did_you_mean
+from runner.config.loading.values import did_you_mean
 from runner.errors import SetupError
 
 VERBS = {
@@ -24,12 +25,21 @@ FLAGS = {
     "--version": "version",
     "-m": "multirun",
     "--multirun": "multirun",
+    "-v": "verbose",
+    "--verbose": "verbose",
     "--cfg": "config",
     "-c": "config",
     "--completion": "completion",
     "--complete": "complete",
 }
 KEY = re.compile(r"(?:\+\+?|--)?([A-Za-z_][\w./-]*)")
+
+
+@dataclass
+class Arguments:
+    verb: str = "run"
+    flags: set[str] = field(default_factory=set)
+    overrides: dict[str, str] = field(default_factory=dict)
 
 
 def parse(words: Sequence[str]) -> Arguments:

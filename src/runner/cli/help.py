@@ -25,11 +25,13 @@ main keys:
 
 flags:
   -m, --multirun   sweep over comma-separated values
+  -v, --verbose    show the log live
   --cfg            print the whole config, with every key, and stop
   --completion     print shell completion: eval "$(ownbench --completion)"
   --version
 
-exit status: 0 finished, 1 trials unscored, 2 bad input or set-up, 3 the candidate is worse"""
+exit status: 0 finished, 1 trials unscored, 2 bad input or set-up, 3 the candidate is worse,
+             4 a fault in ownbench: see the log"""
 
 COMPLETION = """\
 [ -n "$ZSH_VERSION" ] && autoload -U +X bashcompinit && bashcompinit

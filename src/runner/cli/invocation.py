@@ -3,16 +3,20 @@
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import yaml
+
+from runner.cli.arguments import Arguments
 from runner.config.loading.building import build_config
 from runner.config.loading.composing import Composed, compose_jobs
-from runner.config.loading.values import Arguments, unquote
+from runner.config.loading.values import unquote
 from runner.config.root import Config
 from runner.errors import SetupError
+from runner.storage.files import replace
 
 SHARED_BY_A_SWEEP = ("home", "out", "executor", "workers", "tracking", "limits.run_usd", "limits.run_tokens")
 
@@ -35,7 +39,7 @@ class Invocation:
     @classmethod
     def of(cls, arguments: Arguments, words: Sequence[str]) -> Self:
         configs = {}
-        for composed in compose_jobs(arguments):
+        for composed in compose_jobs(arguments.overrides, "multirun" in arguments.flags):
             for key in composed.varied:
                 if any(f"{key}.".startswith(f"{shared}.") for shared in SHARED_BY_A_SWEEP):
                     raise SetupError(
@@ -57,6 +61,16 @@ class Invocation:
             return "ownbench"
         python = sys.orig_argv[0]
         return f"{shlex.quote(_short(python))} -m runner"
+
+    def config_text(self) -> str:
+        """What `--cfg` prints: one YAML document a run."""
+        return yaml.safe_dump_all((config.as_stored() for config in self.configs.values()), sort_keys=False)
+
+    def save_config(self, out: Path, run_folders: Mapping[str, Path] | None = None) -> None:
+        """Write `.hydra/` in each run's folder, or in `out` when there are no runs."""
+        for name, folder in (run_folders or {next(iter(self.configs)): out}).items():
+            text = yaml.safe_dump(self.configs[name].as_stored(), sort_keys=False)
+            replace(folder / ".hydra/config.yaml", text.encode())
 
     def again(self, out: Path) -> str:
         """The command that resumes this one."""

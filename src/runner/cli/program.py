@@ -6,8 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from runner.cli.arguments import parse
-from runner.config.loading.values import Arguments
+from runner.cli.arguments import Arguments, parse
 from runner.errors import InfrastructureError, SetupError
 
 FINISHED, UNFINISHED, BAD_INPUT, WORSE = range(4)
@@ -54,9 +53,7 @@ def _dispatch(words: Sequence[str]) -> int:
 
     command = Invocation.of(arguments, words)
     if "config" in arguments.flags:
-        import yaml
-
-        print(yaml.safe_dump_all((config.as_stored() for config in command.configs.values()), sort_keys=False), end="")
+        print(command.config_text(), end="")
         return FINISHED
     status: int = getattr(import_module(f"runner.cli.verbs.{MODULES[arguments.verb]}"), arguments.verb)(command)
     return status

@@ -38,6 +38,7 @@ def _run(command: Invocation, mirror: MlflowLogger) -> int:
     out = config.out or new_folder(home, jobs[0].origin.store.rpartition("-")[0])
     with sweep.claim(out):
         folders = sweep.folders_of(jobs, out)
+        command.save_config(out, folders)
         try:
             with sweep.supplied(config, load_toolchains()) as resources:
                 evaluations = sweep.evaluate(ready, folders, resources, mirror)
@@ -98,6 +99,7 @@ def mine(command: Invocation) -> int:
     with sweep.claim(out), sweep.supplied(config, load_toolchains()) as resources:
         if runs_in(out):
             raise SetupError(f"{out} holds a run. Give a new out.")
+        command.save_config(out)
         task_set = resources.task_set(config, origin, resources.environments(config, origin, model_code=False))
         chosen = select(task_set, config.select, config.only) if task_set.tasks else task_set
         RunFolder(out).write_task_set(chosen)

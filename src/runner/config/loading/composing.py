@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from runner.config.loading.search_path import EXPERIMENT, GROUPS, bundled, options, own_folders
-from runner.config.loading.values import Arguments, did_you_mean, split_commas, unquote
+from runner.config.loading.values import did_you_mean, split_commas, unquote
 from runner.errors import SetupError
 
 # Shell code lives under these keys, and its ${...} is the shell's.
@@ -30,9 +30,9 @@ class Composed(NamedTuple):
     varied: dict[str, str]  # those that differ between the jobs of a sweep
 
 
-def compose_jobs(arguments: Arguments) -> list[Composed]:
-    given, axes = arguments.overrides, {}
-    if "multirun" in arguments.flags:
+def compose_jobs(given: Mapping[str, str], multirun: bool) -> list[Composed]:
+    axes = {}
+    if multirun:
         axes = {
             key: list(dict.fromkeys(values)) for key, text in given.items() if len(values := split_commas(text)) > 1
         }

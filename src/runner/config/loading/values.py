@@ -2,20 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
 from runner.errors import SetupError
 
 CLOSERS = {"[": "]", "{": "}"}
-
-
-@dataclass
-class Arguments:
-    verb: str = "run"
-    flags: set[str] = field(default_factory=set)
-    overrides: dict[str, str] = field(default_factory=dict)
 
 
 def did_you_mean(word: str, known: Sequence[str]) -> str:
