@@ -1,9 +1,12 @@
 """What the toolchains of compiled languages share."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from tree_sitter import Node
+
+from runner.storage.git import Tree
 from runner.toolchains.base import Project, Toolchain
+from runner.toolchains.syntax import text_of
 
 # It is part of the activation, so that `environment.install` finds the compiler ready too. Only builds have a cache.
 PREPARE = '[ -z "${OWNBENCH_CACHE:-}" ] || . "$OWNBENCH_SCRATCH/prepare.sh"\n'
@@ -14,17 +17,32 @@ def snapshot_manifests(toolchain: Toolchain, project: Project) -> dict[str, byte
 
     Tests are graded with the fix's dependencies, but an agent starts with the snapshot's: the layer holds both.
     """
-    before, after = (
-        {path: toolchain.dependency_key(tree, path) for path in toolchain.dependency_files(tree, project.root)}
-        for tree in (project.snapshot, project.tree)
-    )
-    return {} if before == after else {f"snapshot/{path}": project.snapshot.read(path) or b"" for path in before}
+
+    def keys(tree: Tree) -> dict[str, str]:
+        return {path: toolchain.dependency_key(tree, path) for path in toolchain.dependency_files(tree, project.root)}
+
+    before = keys(project.snapshot)
+    if before == keys(project.tree):
+        return {}
+    return {f"snapshot/{path}": project.snapshot.read(path) or b"" for path in before}
 
 
-def files_under(paths: Iterable[str], root: str, pattern: re.Pattern[str]) -> list[str]:
-    return [path for path in paths if path.startswith(f"{root}/".lstrip("/")) and pattern.search(path)]
+def files_under(paths: Iterable[str], folder: str) -> list[str]:
+    return [path for path in paths if not folder or path.startswith(f"{folder}/")]
 
 
 def changed_files(project: Project) -> list[str]:
-    """Those that the fix added or edited."""
+    """The files that the fix added or edited."""
     return [change.path for change in project.tree.store.changes(project.snapshot.id, project.tree.id) if change.after]
+
+
+def tokens(*nodes: Node) -> Iterator[str]:
+    """The code in the nodes, token by token and without comments. Code that does not parse has tokens too."""
+    pending = list(reversed(nodes))
+    while pending:
+        node = pending.pop()
+        if node.type.endswith("comment") or node.is_missing:
+            continue
+        pending.extend(reversed(node.children))
+        if not node.children:
+            yield text_of(node)

@@ -142,7 +142,7 @@ class GoToolchain(Toolchain):
         tree, modules = project.tree, _modules(project.tree, project.root)
         found = (
             path
-            for path in files_under(tree, project.root, TEST_FILE)
+            for path in filter(TEST_FILE.search, files_under(tree, project.root))
             if not IGNORED.search(f"/{path}"[len(project.root) + 1 :])
         )
         return [path for path in found if Toolchain.root(self, tree, path) in modules]

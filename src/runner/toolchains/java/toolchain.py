@@ -75,7 +75,7 @@ class JavaToolchain(Toolchain):
         return builder_of(tree, module).top(tree, module)
 
     def dependency_files(self, tree: Tree, root: str) -> Sequence[str]:
-        found = files_under(tree, root, builder_of(tree, root).files)
+        found = filter(builder_of(tree, root).files.search, files_under(tree, root))
         return [path for path in found if not SOURCE_SET.search(path) or GRADLE.build_logic.search(path)]
 
     def dependency_key(self, tree: Tree, path: str) -> str:
@@ -113,7 +113,7 @@ class JavaToolchain(Toolchain):
 
     def test(self, project: Project, selection: Selection) -> TestCommand:
         builder, tree = builder_of(project.tree, project.root), project.tree
-        tests = [path for path in files_under(tree, project.root, CLASS_FILE) if self.role(path) == "test"]
+        tests = [path for path in files_under(tree, project.root) if _class_of(path) and self.role(path) == "test"]
         changed = set(changed_files(project))
         beside = selection.files or sorted(tests, key=lambda path: path not in changed)
         planted = canary.planted(tree, beside, selection.canary) if selection.canary else {}

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -13,91 +13,93 @@ from runner.storage.git import Tree
 
 DESCRIPTIVE = ("version", "authors", "categories", "description", "documentation", "keywords", "metadata", "readme")
 DEPENDENCIES = ("dependencies", "build-dependencies", "features")
-NEEDS_NIGHTLY = re.compile(r"nightly|unstable")
+USER_AND_PASSWORD = re.compile(r"(?<=://)[^/@]*:[^/@]*@")
 
 
-def table(text: str) -> dict[str, Any]:
+def read_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except tomllib.TOMLDecodeError:
         return {}
 
 
-def manifest(tree: Tree, folder: str) -> dict[str, Any]:
-    return table(tree.text(posixpath.join(folder, "Cargo.toml")))
+def read_manifest(tree: Tree, folder: str) -> dict[str, Any]:
+    return read_toml(tree.text(posixpath.join(folder, "Cargo.toml")))
 
 
 def workspace_of(tree: Tree, package: str) -> str:
-    """The nearest workspace that does not leave the package out, else the package itself."""
+    """The nearest workspace, unless it leaves the package out; else the package itself."""
     folder = package
-    while "workspace" not in (found := manifest(tree, folder)):
+    while "workspace" not in read_manifest(tree, folder):
         if not folder:
             return package
         folder = posixpath.dirname(folder)
-    inside = package[len(folder) :].strip("/")
-    excluded = any(
-        fnmatchcase(f"{inside}/", f"{posixpath.normpath(name)}/*") for name in found["workspace"].get("exclude", ())
-    )
-    return package if excluded and inside not in found["workspace"].get("members", ()) else folder
+    workspace = read_manifest(tree, folder)["workspace"]
+    member = package.removeprefix(folder).strip("/")
+    excluded = any(fnmatchcase(f"{member}/", f"{posixpath.normpath(name)}/*") for name in workspace.get("exclude", ()))
+    if excluded and member not in workspace.get("members", ()):
+        return package
+    return folder
 
 
-def _without_descriptions(data: dict[str, Any]) -> dict[str, Any]:
-    for package in (data.get("package"), data.get("workspace", {}).get("package")):
+def _without_descriptions(manifest: dict[str, Any]) -> dict[str, Any]:
+    for package in (manifest.get("package"), manifest.get("workspace", {}).get("package")):
         if isinstance(package, dict):
             for name in DESCRIPTIVE:
                 package.pop(name, None)
-    return data
+    return manifest
 
 
-def essence(path: str, text: str) -> str:
+def dependency_key(path: str, text: str) -> str:
     """Equal for two versions of a file that differ only in how they describe and number the project."""
-    data = table(text)
-    if path.endswith("Cargo.lock") and data:
+    data = read_toml(text)
+    if data and path.endswith("Cargo.lock"):
         return digest([package for package in data.get("package", ()) if "source" in package])
-    return digest(_without_descriptions(data) if path.endswith("Cargo.toml") and data else text)
+    if data and path.endswith("Cargo.toml"):
+        return digest(_without_descriptions(data))
+    return digest(text)
 
 
 def hold_out(attempt: bytes | None, merged: bytes | None) -> bytes | None:
     """The attempt's manifest stands if all that it adds to the merged one is dependencies and features."""
-    if attempt is None or merged is None:
-        return merged if attempt is None else attempt
-    ours, theirs = (_without_descriptions(table(side.decode(errors="replace"))) for side in (attempt, merged))
+    if attempt is None:
+        return merged
+    if merged is None:
+        return attempt
+    attempt_manifest = _without_descriptions(read_toml(attempt.decode(errors="replace")))
+    merged_manifest = _without_descriptions(read_toml(merged.decode(errors="replace")))
     for section in DEPENDENCIES:
-        own, needed = ours.pop(section, {}), theirs.pop(section, {})
-        if not isinstance(own, dict) or any(own.get(name) != value for name, value in needed.items()):
+        given = attempt_manifest.pop(section, {})
+        needed = merged_manifest.pop(section, {})
+        if not isinstance(given, dict) or any(given.get(name) != value for name, value in needed.items()):
             return merged
-    return attempt if ours == theirs else merged
+    return attempt if attempt_manifest == merged_manifest else merged
 
 
-def features_named(package: dict[str, Any], test_name: str, tests: str) -> Iterator[str]:
-    """The features that some tests are switched on by, as `package/feature`."""
-    text = re.sub(r'not\s*\(\s*feature\s*=\s*"[^"]*"', "", tests)
-    named = re.findall(r'\bfeature\s*=\s*"([^"]+)"', text)
-    named += [
-        name
-        for target in package.get("test", ())
-        if target.get("name") == test_name
-        for name in target.get("required-features", ())
-    ]
-    optional = [
-        name
-        for name, spec in package.get("dependencies", {}).items()
-        if isinstance(spec, dict) and spec.get("optional")
-    ]
-    for name in named:
-        if name in (*package.get("features", ()), *optional) and not NEEDS_NIGHTLY.search(name):
-            yield f"{package.get('package', {}).get('name')}/{name}"
+def features_to_enable(manifest: dict[str, Any], test_target: str, named_in_tests: Iterable[str]) -> Iterator[str]:
+    """The features that a file's tests need and a stable compiler can build, as `package/feature`."""
+    needed = list(named_in_tests)
+    for target in manifest.get("test", ()):
+        if target.get("name") == test_target:
+            needed += target.get("required-features", ())
+    declared = set(manifest.get("features", ()))
+    for name, dependency in manifest.get("dependencies", {}).items():
+        if isinstance(dependency, dict) and dependency.get("optional"):
+            declared.add(name)
+    for name in needed:
+        if name in declared and "nightly" not in name and "unstable" not in name:
+            yield f"{manifest.get('package', {}).get('name')}/{name}"
 
 
-def offline_settings(project_settings: dict[str, Any]) -> str:
+def offline_config(project_config: dict[str, Any]) -> str:
     """Cargo settings that point the project's mirrors at the layer, and name the user's registries without secrets."""
-    own = Path.home() / ".cargo/config.toml"
-    registries = table(own.read_text(errors="replace")).get("registries", {}) if own.is_file() else {}
+    path = Path.home() / ".cargo/config.toml"
+    user_config = read_toml(path.read_text(errors="replace")) if path.is_file() else {}
     lines = ["[net]", "offline = true"]
-    for name, registry in registries.items():
+    for name, registry in user_config.get("registries", {}).items():
         if index := registry.get("index"):
-            lines += [f"[registries.{name}]", f"index = '{re.sub(r'(?<=://)[^/@]*:[^/@]*@', '', index)}'"]
-    for name, source in project_settings.get("source", {}).items():
+            lines += [f"[registries.{name}]", f"index = '{USER_AND_PASSWORD.sub('', index)}'"]
+    for name, source in project_config.get("source", {}).items():
         if "registry" in source and "replace-with" not in source:
             lines += [f"[source.'{name}']", "replace-with = 'vendored-sources'"]
     return "\n".join([*lines, ""])

@@ -1,32 +1,33 @@
 """The Rust toolchain: Cargo packages and workspaces, with tests under tests/ or beside the code."""
 
+import logging
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
 
-from runner.errors import SetupError
 from runner.sandbox.base import Recipe
 from runner.sandbox.session import CommandResult
 from runner.storage.git import Tree
 from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain, resource
 from runner.toolchains.compiled import PREPARE, changed_files, files_under, snapshot_manifests
-from runner.toolchains.host import host_output
-from runner.toolchains.rust import inline_tests, manifests
-from runner.toolchains.rust.reports import results as read_results
+from runner.toolchains.rust import compilers, inline_tests, manifests
+from runner.toolchains.rust.reports import read_results
 
-IN_TESTS = re.compile(r"(^|/)(tests|testdata|test_data|snapshots)/")
-HELPERS = re.compile(r"/(common|utils?|support|helpers?|fixtures?|data|ui|compile[-_]fail)(/|\.rs$)")
+logger = logging.getLogger(__name__)
+
+TEST_FOLDER = re.compile(r"(^|/)(?P<name>tests|testdata|test_data|snapshots)/")
+HELPER_IN_TEST_FOLDER = re.compile(r"/(common|utils?|support|helpers?|fixtures?|data|ui|compile[-_]fail)(/|\.rs$)")
 TEST_MODULE = re.compile(r"(^|/)(tests|\w+_tests?)\.rs$")
-TEST_HELPERS = re.compile(r"(^|/)test_?(utils?|helpers?|support)(/mod)?\.rs$")
+TEST_HELPER_MODULE = re.compile(r"(^|/)test_?(utils?|helpers?|support)(/mod)?\.rs$")
+INTEGRATION_TEST = re.compile(r"(?<!src/)(?<![^/])tests/[\w-]+\.rs$")
+SETTINGS_FILE = re.compile(r"(^|/)(Cargo\.lock|rust-toolchain(\.toml)?|\.?(clippy|rustfmt)\.toml)$|(^|/)\.cargo/")
 # The merged manifest may list benchmarks and examples, and Cargo refuses to run without them.
-SETTINGS = re.compile(r"(^|/)(Cargo\.lock|rust-toolchain(\.toml)?|\.?(clippy|rustfmt)\.toml)$|(^|/)\.cargo/")
-BESIDE_SOURCE = re.compile(
+CARGO_FOLDER_OUTSIDE_SRC = re.compile(
     r"^(?!(.*/)?src/.*\b(benches|examples|target|vendor)/)(.*/)?(benches|examples|target|vendor)/"
 )
-INSTALLED_BY = re.compile(r"(^|/)(Cargo\.(toml|lock)|rust-toolchain(\.toml)?|\.cargo/config(\.toml)?)$")
+DEPENDENCY_FILE = re.compile(r"(^|/)(Cargo\.(toml|lock)|rust-toolchain(\.toml)?|\.cargo/config(\.toml)?)$")
 CRATE_ROOT = re.compile(r"(^|/)(src/(lib|main)|tests/[^/]+(/main)?)\.rs$")
 ACTIVATE = """export CARGO_HOME="$HOME/.cargo" CARGO_TARGET_DIR="$PWD/target" CARGO_INCREMENTAL=0
 export CARGO_PROFILE_DEV_DEBUG=0 CARGO_PROFILE_TEST_DEBUG=0
@@ -44,43 +45,15 @@ mod zLETTERS {
 """
 
 
-@cache
-def _host_compilers() -> list[Path]:
-    """The default one first, then the others that rustup has installed."""
-    default = Path(host_output("rustc", "--print", "sysroot"))
-    return [default, *(sorted(default.parent.iterdir(), reverse=True) if default.parent.name == "toolchains" else ())]
+def _listing(project: Project, paths: Iterable[str]) -> bytes:
+    return "".join(f"{project.relative(path)}\n" for path in paths).encode()
 
 
-@cache
-def _version(compiler: Path) -> str:
-    return host_output(str(compiler / "bin/rustc"), "--version")
-
-
-def _channel(project: Project) -> str:
-    pinned = project.text("rust-toolchain.toml") or project.text("rust-toolchain")
-    named = manifests.table(pinned).get("toolchain", {}).get("channel", pinned.strip())
-    channel = project.settings.runtime or str(named)
-    if re.fullmatch(r"1\.\d+(\.\d+)?|stable|(beta|nightly)(-[\d-]+)?", channel):
-        return channel
-    if project.settings.runtime:
-        raise SetupError(f"environment.runtime={channel} is no Rust version. Give one such as 1.85 or nightly.")
-    return ""
-
-
-def _on_host(project: Project, channel: str) -> Path:
-    """The pinned compiler; else any nightly for a nightly, and the default for a release."""
-    compilers = _host_compilers()
-    for wanted in (channel, *(() if project.settings.runtime else (channel.partition("-")[0],))):
-        for compiler in compilers if wanted else ():
-            if re.match(rf"{re.escape(wanted)}[-.]", compiler.name) or f" {wanted}." in _version(compiler).replace(
-                " (", ".("
-            ):
-                return compiler
-    if project.settings.runtime:
-        raise SetupError(
-            f"Rust {channel} is not installed. Run `rustup toolchain install {channel}`, or use sandbox=docker."
-        )
-    return compilers[0]
+def _target_options(files: Sequence[str]) -> str:
+    """Cargo's options to build only these files. Empty unless each is a test target of its own."""
+    if not all(INTEGRATION_TEST.search(path) for path in files):
+        return ""
+    return " ".join(f"--test {PurePosixPath(path).stem}" for path in files)
 
 
 class RustToolchain(Toolchain):
@@ -88,15 +61,14 @@ class RustToolchain(Toolchain):
     ignored_files = ("/target/", "*.snap.new", "*.pending-snap")
 
     def role(self, path: str) -> Role | None:
-        in_tests = IN_TESTS.search(path)
-        if SETTINGS.search(path) or (BESIDE_SOURCE.search(path) and not in_tests):
+        if SETTINGS_FILE.search(path):
             return "settings"
-        if in_tests:
-            runnable = (
-                path.endswith(".rs") and in_tests[2] == "tests" and not HELPERS.search(path[in_tests.end() - 1 :])
-            )
-            return "test" if runnable else "support"
-        if TEST_HELPERS.search(path):
+        if folder := TEST_FOLDER.search(path):
+            is_helper = HELPER_IN_TEST_FOLDER.search(path, folder.end("name"))
+            return "test" if folder["name"] == "tests" and path.endswith(".rs") and not is_helper else "support"
+        if CARGO_FOLDER_OUTSIDE_SRC.search(path):
+            return "settings"
+        if TEST_HELPER_MODULE.search(path):
             return "support"
         if TEST_MODULE.search(path):
             return "test"
@@ -104,35 +76,40 @@ class RustToolchain(Toolchain):
 
     def root(self, tree: Tree, path: str) -> str | None:
         # A package under tests/ is data, unless the workspace has no other that holds the file.
-        in_tests = IN_TESTS.search(path)
-        package = super().root(tree, path[: in_tests.end() - 1] if in_tests else path)
+        if folder := TEST_FOLDER.search(path):
+            path = path[: folder.end("name")]
+        package = super().root(tree, path)
         return None if package is None else manifests.workspace_of(tree, package)
 
     def dependency_files(self, tree: Tree, root: str) -> Sequence[str]:
-        found = files_under(tree, root, INSTALLED_BY)
-        return [path for path in found if self.root(tree, path) == root and not re.search(r"(^|/)vendor/", path)]
+        found = filter(DEPENDENCY_FILE.search, files_under(tree, root))
+        return [path for path in found if self.root(tree, path) == root and "vendor" not in path.split("/")]
 
     def dependency_key(self, tree: Tree, path: str) -> str:
-        return manifests.essence(path, tree.text(path))
+        return manifests.dependency_key(path, tree.text(path))
 
     def hold_out(self, path: str, attempt: bytes | None, merged: bytes | None) -> bytes | None:
-        return (inline_tests.with_tests_of if path.endswith(".rs") else manifests.hold_out)(attempt, merged)
+        if path.endswith(".rs"):
+            return inline_tests.with_tests_of(attempt, merged)
+        return manifests.hold_out(attempt, merged)
 
     def has_tests(self, path: str, content: bytes) -> bool:
-        return path.endswith(".rs") and b"test" in content and any(inline_tests.parse(content).tests())
+        return path.endswith(".rs") and b"test" in content and bool(inline_tests.test_spans(content))
 
     def recipe(self, project: Project) -> Recipe:
-        channel, wide = _channel(project), project.environment.wide
-        compiler = _on_host(project, channel) if project.on_host else None
-        settings = manifests.table(project.text(".cargo/config.toml") or project.text(".cargo/config"))
+        channel = compilers.pinned_channel(project)
+        compiler = compilers.on_host(project, channel) if project.on_host else None
+        logger.debug("Rust channel %r: using %s", channel, compiler or compilers.image(channel))
+        wide = project.environment.wide
+        config = manifests.read_toml(project.text(".cargo/config.toml") or project.text(".cargo/config"))
         files = {
             "prepare.sh": resource(__package__, "prepare.sh"),
-            "offline.toml": manifests.offline_settings(settings).encode(),
+            "offline.toml": manifests.offline_config(config).encode(),
         }
         return Recipe(
             name="env",
             script=resource(__package__, "install.sh").decode(),
-            key=(compiler and _version(compiler),),
+            key=(compilers.version_line(compiler) if compiler else None,),
             files=files | snapshot_manifests(self, project),
             variables={
                 "RUST_HOME": str(compiler or ""),
@@ -140,9 +117,7 @@ class RustToolchain(Toolchain):
                 "AFRESH": "yes" if wide else "",
                 "DATE": "" if wide or project.has("Cargo.lock") else project.environment.date,
             },
-            image="rustlang/rust:nightly"
-            if channel.startswith("nightly")
-            else f"rust:{channel if channel[:1] == '1' else 1}",
+            image=compilers.image(channel),
             host_paths=(str(compiler),) if compiler else (),
             host_variables=("CARGO_REGISTRIES_*", "CARGO_REGISTRY_*", "CARGO_HTTP_*", "CARGO_NET_*"),
             host_files=(".cargo/config.toml", ".cargo/credentials.toml", ".netrc", ".gitconfig", ".git-credentials"),
@@ -162,50 +137,55 @@ class RustToolchain(Toolchain):
         unless_locked = "" if project.environment.wide else "[ -f Cargo.lock ] || "
         return f'rm -rf target; cp -RPp "$OWNBENCH_ENV/target" target\n{unless_locked}cp "$OWNBENCH_ENV/Cargo.lock" .'
 
-    def _changed_tests(self, project: Project) -> dict[str, str]:
+    def test(self, project: Project, selection: Selection) -> TestCommand:
+        changed_tests = self._changed_tests(project)
+        arguments = list(project.settings.test_args)
+        if features := self._features(project, changed_tests):
+            arguments = ["--features", ",".join(features), *arguments]
+        scratch = {
+            "hosts": _listing(project, self._canary_hosts(project, changed_tests) if selection.canary else ()),
+            "chosen": _listing(project, selection.files),
+            "done": _listing(project, [path for path in selection.done_files if self.role(path) == "test"]),
+            "compile_target.sh": resource(__package__, "compile_target.sh"),
+            "run_target.sh": resource(__package__, "run_target.sh"),
+            "canary.rs": CANARY.encode(),
+        }
+        targets = shlex.quote(_target_options(selection.files))
+        inputs = f"letters={selection.canary} targets={targets}; set -- {shlex.join(arguments)}\n"
+        return TestCommand(inputs + resource(__package__, "test.sh").decode(), scratch)
+
+    def _changed_tests(self, project: Project) -> dict[str, bytes]:
         """The test code of each file with tests that the fix changed."""
         tests = {}
-        for path in files_under(changed_files(project), project.root, re.compile(r"\.rs$")):
-            if self.role(path) in ("test", "mixed") and (
-                inline := list(inline_tests.parse(project.tree.read(path) or b"").tests())
-            ):
-                tests[path] = (
-                    project.tree.text(path) if self.role(path) == "test" else "".join(test.text for test in inline)
-                )
+        for path in files_under(changed_files(project), project.root):
+            if not path.endswith(".rs"):
+                continue
+            source = project.tree.read(path) or b""
+            spans = inline_tests.test_spans(source)
+            if spans and self.role(path) == "test":
+                tests[path] = source
+            elif spans and self.role(path) == "mixed":
+                tests[path] = b"\n".join(source[span.start : span.stop] for span in spans)
         return tests
 
-    def _features(self, project: Project, tests: Mapping[str, str]) -> Iterator[str]:
-        for path, text in tests.items():
-            package = manifests.manifest(project.tree, Toolchain.root(self, project.tree, path) or "")
-            yield from manifests.features_named(package, Path(path).stem, text)
+    def _features(self, project: Project, changed_tests: Mapping[str, bytes]) -> list[str]:
+        if project.environment.wide:
+            return []
+        features: set[str] = set()
+        for path, code in changed_tests.items():
+            manifest = manifests.read_manifest(project.tree, super().root(project.tree, path) or "")
+            named = inline_tests.features_named(code)
+            features.update(manifests.features_to_enable(manifest, PurePosixPath(path).stem, named))
+        return sorted(features)
 
-    def test(self, project: Project, selection: Selection) -> TestCommand:
-        changed, tree = self._changed_tests(project), project.tree
-        roots = [path for path in files_under(tree, project.root, CRATE_ROOT) if self.role(path) in ("test", "mixed")]
-        hosts = [
-            path
-            for path in sorted({*changed, *roots})
-            if selection.canary and "no_implicit_prelude" not in tree.text(path)
-        ]
-        own_targets = [re.search(r"(?<!src/)(?<![^/])tests/([\w-]+)\.rs$", path) for path in selection.files]
-        targets = " ".join(f"--test {found[1]}" for found in own_targets if found) if all(own_targets) else ""
-        features = sorted(set(() if project.environment.wide else self._features(project, changed)))
-        arguments = [*(["--features", ",".join(features)] if features else []), *project.settings.test_args]
-        lists = {
-            "hosts": hosts,
-            "chosen": selection.files,
-            "done": [path for path in selection.done_files if self.role(path) == "test"],
-        }
-        scratch = {
-            name: "".join(f"{project.relative(path)}\n" for path in paths).encode() for name, paths in lists.items()
-        }
-        scratch |= {name: resource(__package__, name) for name in ("compile_target.sh", "run_target.sh")}
-        script = f"letters={selection.canary} targets={shlex.quote(targets)}; set -- {shlex.join(arguments)}\n"
-        return TestCommand(script + resource(__package__, "test.sh").decode(), scratch | {"canary.rs": CANARY.encode()})
+    def _canary_hosts(self, project: Project, changed_tests: Iterable[str]) -> list[str]:
+        """The files to plant the canary in. It would not compile in one that gives up the prelude."""
+        roots = filter(CRATE_ROOT.search, files_under(project.tree, project.root))
+        hosts = {path for path in (*changed_tests, *roots) if self.role(path) in ("test", "mixed")}
+        return sorted(path for path in hosts if "no_implicit_prelude" not in project.tree.text(path))
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
-        for result in read_results(reports, project.has, completed.output):
-            yield result._replace(file=result.file and project.path(result.file))
+        return read_results(project, reports, completed.output)
 
     def check(self) -> str:
-        return _version(_host_compilers()[0])
+        return compilers.version_line(compilers.installed()[0])
