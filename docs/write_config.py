@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from runner.config.loading.building import class_of, fields_of
 from runner.config.loading.search_path import options
 from runner.config.root import PLUGINS, Config
-from runner.tasks.sources.folders import Description
+from runner.tasks.sources.folders import TaskDescription
 
 OPENING = """# Config reference
 
@@ -66,7 +66,7 @@ def sections() -> Iterator[str]:
         choices = ", ".join(f"`{name}`" for name in options(group))
         opening = str(Config.model_fields[group].description)
         yield table(group, own, f"{opening} Choices: {choices}." if choices else opening)
-    yield table("task.yaml", Description.model_fields.items(), "In a [task folder](task-folders.md).")
+    yield table("task.yaml", TaskDescription.model_fields.items(), "In a [task folder](task-folders.md).")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,18 @@
 import difflib
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
 from runner.config.schema.tasks import CurationSettings
+from runner.grading.spec import GradingSpec
 from runner.records import Change, EnvironmentSpec, Task, TaskSet
 from runner.storage.git import File, GitStore
 from runner.storage.home import Home
 from runner.storage.trees import EMPTY_TREE
-from runner.tasks.curation import CurationContext, curate
+from runner.tasks.curation import CurationContext, Curator
+from runner.tasks.sources.origins import Origin
+from runner.tasks.stages import Candidate, FixFiles, GivenLabels, ValidatedCandidate, Validation
 from runner.toolchains.file_roles import CHANGELOG
 
 BEFORE = {
@@ -26,8 +30,19 @@ MESSAGE = "Refunds are shown wrongly\n\nshow(-150) gives -2.50 where -1.50 is ri
 MERGED = datetime(2025, 3, 20, tzinfo=UTC)
 
 
-class Workshop:
-    """Makes validated tasks from real trees and commits, and curates them."""
+def validated(task):
+    candidate = Candidate(task.id, task.source, task.snapshot, task.environment, task.solution, task.base_commit)
+    if task.change:
+        candidate = replace(candidate, change=task.change.model_copy(update={"commit": task.commit}))
+    else:
+        given = {name: getattr(task, name) for name in task.model_fields_set.intersection(GivenLabels._fields)}
+        candidate = replace(candidate, statement=task.statement, labels=GivenLabels(**given))
+    files = FixFiles.model_validate(task, from_attributes=True)
+    return ValidatedCandidate(candidate, Validation(grading=GradingSpec.of(task), files=files))
+
+
+class Shop:
+    """A small project that makes tasks from real trees and commits, and curates them."""
 
     def __init__(self, folder):
         self.folder, self.home = folder, Home(folder / "home")
@@ -67,9 +82,10 @@ class Workshop:
         return TaskSet(repository="tally", store="tally", tasks=tasks)
 
     def curate(self, *tasks, context=(), **settings):
-        given = {"head": None, "remote_url": None, "recent_changes": [], "fails": None} | dict(context)
-        surroundings = CurationContext(self.store, self.home, folder=self.folder, notices=self.notices.append, **given)
-        return curate(self.task_set(*tasks), CurationSettings(**settings), surroundings)
+        given = {"head": None, "recent_changes": [], "fails": None} | dict(context)
+        origin = Origin("tally", "tally", "", self.folder, given.pop("remote_url", None))
+        surroundings = CurationContext(origin, self.store, self.home, notice=self.notices.append, **given)
+        return Curator(CurationSettings(**settings), surroundings).curate([validated(task) for task in tasks], (), 0)
 
     def curated(self, *args, **options):
         return self.curate(self.task(*args, **options)).tasks[0]
@@ -77,4 +93,4 @@ class Workshop:
 
 @pytest.fixture
 def shop(tmp_path):
-    return Workshop(tmp_path)
+    return Shop(tmp_path)

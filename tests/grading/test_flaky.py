@@ -1,15 +1,19 @@
-"""Flakiness is scripted by a counter in a file that the uncontained sandbox can reach."""
+"""A file that the uncontained sandbox can reach says what one test does on each run: Pass, Fail, Hang or eXit."""
 
 import pytest
 from support.history import History
 
 COUNTED = """
-import pathlib
+import os, pathlib, time
 
 def test_now_and_then():
     plan = pathlib.Path({plan!r})
     marks = plan.read_text()
     plan.write_text(marks[1:] or marks)
+    if marks[0] == "H":
+        time.sleep(600)
+    if marks[0] == "X":
+        os._exit(0)
     assert marks[0] == "P"
 """
 RIGHT, WRONG = {"light.py": ("red", "green")}, {"light.py": ("red", "amber")}
@@ -25,10 +29,10 @@ def grade(product, tmp_path_factory):
     plan.write_text("P")
     assert len(product.mine(history.path, "sandbox=local")[0][fix]["pass_to_pass"]) == 1
 
-    def run(edits, marks):
+    def run(edits, marks, *keys):
         plan.write_text(marks)
         patches = {"": history.patch(base, edits)}
-        return product.grade(history.path, fix, patches, "sandbox=local", "reuse_verdicts=false")[""]
+        return product.grade(history.path, fix, patches, "sandbox=local", "reuse_verdicts=false", *keys)[""]
 
     return run
 
@@ -41,3 +45,10 @@ def test_an_unrelated_test_that_comes_and_goes_costs_the_patch_nothing(grade, ma
 
 def test_a_target_test_is_not_run_again_into_a_pass(grade):
     assert grade(WRONG, "P")["reason"] == "target_tests"
+
+
+@pytest.mark.parametrize("control", ["HFFH", "XFFX"])
+def test_a_control_run_that_is_cut_short_does_not_excuse_a_regression(grade, control):
+    trial = grade(RIGHT, "FFFF" + control, "limits.test_seconds=4")
+    assert trial["outcome"] == "error"
+    assert "the patch cannot be judged" in trial["detail"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import subprocess
+from collections import namedtuple
 
 import pytest
 from support.history import History, write_files
@@ -11,9 +12,12 @@ from runner.errors import SetupError
 from runner.storage.git import GitStore
 from runner.storage.home import Home
 from runner.tasks.mining import history as walking
+from runner.tasks.mining.classifier import ChangeClassifier
 from runner.tasks.mining.repository import Repository, TreeResolver
-from runner.tasks.mining.scanning import Classifier, scan
+from runner.tasks.mining.scanning import scan
 from runner.toolchains.python.toolchain import PythonToolchain
+
+Picked = namedtuple("Picked", "change root")
 
 
 @pytest.fixture
@@ -39,9 +43,10 @@ def copy(tmp_path):
 def scanned(copy):
     def run(location, max_commits=200):
         found, store, head = copy(location)
-        classifier = Classifier(store, {"python": PythonToolchain()}, EnvironmentSettings())
+        classifier = ChangeClassifier(store, {"python": PythonToolchain()}, EnvironmentSettings())
         result = scan(store, walking.History(store, head, max_commits, lambda _: True), classifier, found.subfolder)
-        return {one.change.commit: one for one in result.candidates}, {one.commit: one.reason for one in result.dropped}
+        picked = {change.commit: Picked(change, project.root) for change, project in result.changes}
+        return picked, {one.commit: one.reason for one in result.dropped}
 
     return run
 

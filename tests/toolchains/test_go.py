@@ -139,7 +139,7 @@ def test_only_a_real_fix_passes(shop, product):
 def test_tests_after_a_panic_or_beside_a_broken_package_are_reported(shop, environment):
     broken = {CALC: (MENDED, "return a / b"), "backend/doc/doc.go": ("return", "retrun")}
     tree = environment.store.apply(environment.project.tree.id, shop.history.patch(shop.fix, broken))
-    run = environment.test(tree, Selection())
+    run = environment.run_tests(tree, Selection())
     assert {result.test: (result.status, result.file) for result in run.results.values()} == {
         "shop.invalid/calc::TestNobody": ("failed", TESTS),
         "shop.invalid/calc::TestShare": ("passed", TESTS),

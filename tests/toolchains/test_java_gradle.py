@@ -61,7 +61,7 @@ def test_gradle(bwrap, shared_home, tmp_path, monkeypatch):
 
         merged_tests = environment.roles.with_tests_of(environment.store, project.snapshot.id, project.tree.id)
         testbed.session.extract(environment.store.archive(merged_tests))
-        first, rest = testbed.test(Selection((TESTS,))), testbed.test(Selection(done_files=(TESTS,)))
+        first, rest = testbed.run_tests(Selection((TESTS,))), testbed.run_tests(Selection(done_files=(TESTS,)))
         assert statuses(first) == {
             "calc::shop.CalcTest::nobody()": ("failed", TESTS),
             "calc::shop.CalcTest::usual()": ("passed", TESTS),

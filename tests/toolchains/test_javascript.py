@@ -75,7 +75,7 @@ def test_each_runner_reports_every_test_and_the_planted_one(bwrap, shared_home, 
         environment.roles.with_tests_of(environment.store, project.snapshot.id, project.tree.id)
     ) as testbed:
         workspace = Workspace(testbed, {})
-        first, rest = testbed.test(Selection((target,))), testbed.test(Selection(done_files=(target,)))
+        first, rest = testbed.run_tests(Selection((target,))), testbed.run_tests(Selection(done_files=(target,)))
         assert workspace.diff() == b""
     assert {test: result.status for test, result in first.results.items()} == {
         f"{target}::nobody à [b]": "failed",

@@ -144,7 +144,7 @@ def test_only_a_real_fix_passes(shop, product):
 def test_tests_after_an_abort_or_beside_a_broken_target_are_reported(shop, environment):
     broken = {"engine/label/src/lib.rs": ('"Shop"', "std::process::abort()"), SHARE: ("share(6, 3)", "nonsense")}
     tree = environment.store.apply(environment.project.tree.id, shop.history.patch(shop.fix, broken))
-    run = environment.test(tree, Selection())
+    run = environment.run_tests(tree, Selection())
     assert {test: result.status for test, result in run.results.items()} == {
         "label/tests/title.rs::title": "failed",
         "label/tests/title.rs::slow": "skipped",

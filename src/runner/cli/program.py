@@ -1,5 +1,6 @@
 """From the command line to an exit status. Nothing heavy is imported until the input is known to be good."""
 
+import logging
 import os
 import signal
 import sys
@@ -7,59 +8,89 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from runner.cli.arguments import Arguments, parse
+from runner.cli.log_file import LogFile, printable
+from runner.cli.status import ExitStatus
 from runner.errors import InfrastructureError, SetupError
+from runner.log import phase
+from runner.redaction import hide_secret_variables, redact
 
-FINISHED, UNFINISHED, BAD_INPUT, WORSE = range(4)
-MODULES = {
-    **dict.fromkeys(("run", "mine"), "running"),
-    **dict.fromkeys(("compare", "review", "report", "ui"), "results"),
-    **dict.fromkeys(("doctor", "clean"), "upkeep"),
+logger = logging.getLogger(__name__)
+
+# Each verb is the function of that name, in this module of cli/verbs/.
+VERB_MODULES = {
+    "run": "running",
+    "mine": "mining",
     "plan": "planning",
+    "compare": "results",
+    "review": "results",
+    "report": "results",
+    "ui": "results",
     "export": "exporting",
+    "doctor": "upkeep",
+    "clean": "upkeep",
 }
 
 
-def run_program(words: Sequence[str]) -> int:
+def run_program(words: Sequence[str]) -> ExitStatus:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    log = LogFile()
     try:
-        return _dispatch(words)
+        status = _dispatch(words, log)
     except SetupError as error:
-        return _complain(str(error), BAD_INPUT)
+        logger.error("%s", error)
+        _print_error(str(error))
+        status = ExitStatus.BAD_INPUT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return UNFINISHED
+        status = ExitStatus.UNFINISHED
     except (InfrastructureError, OSError) as error:
-        return _complain(str(error), UNFINISHED)
+        logger.exception("The command cannot go on")
+        _print_error(str(error))
+        status = ExitStatus.UNFINISHED
     except KeyboardInterrupt:
-        return UNFINISHED
-
-
-def _complain(message: str, status: int) -> int:
-    print("error:", "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in message), file=sys.stderr)
+        status = ExitStatus.UNFINISHED
+    except Exception as error:
+        logger.exception("Unexpected error")
+        summary = redact(f"{type(error).__name__}: {error}").partition("\n")[0][:200]
+        _print_error(f"ownbench stopped unexpectedly ({summary}).\nThe details are in {log.ensure_written()}")
+        status = ExitStatus.CRASHED
+    logger.info("Exit status %d (%s)", status, status.name.lower())
     return status
 
 
-def _dispatch(words: Sequence[str]) -> int:
+def _print_error(message: str) -> None:
+    print("error:", printable(message), file=sys.stderr)
+
+
+def _dispatch(words: Sequence[str], log: LogFile) -> ExitStatus:
     if words[:1] == ["--complete"]:
         from runner.cli.help import completions
 
         print(*completions("".join(words[1:])), sep="\n")
-        return FINISHED
+        return ExitStatus.FINISHED
     arguments = parse(words)
-    if text := _about(arguments):
-        print(text)
-        return FINISHED
+    about = _about(arguments)
+    if about:
+        print(about)
+        return ExitStatus.FINISHED
+    if "verbose" in arguments.flags:
+        log.show_live()
     from runner.cli.invocation import Invocation
 
-    command = Invocation.of(arguments, words)
+    with phase("Reading the config"):
+        invocation = Invocation.of(arguments, words)
     if "config" in arguments.flags:
-        print(command.config_text(), end="")
-        return FINISHED
-    status: int = getattr(import_module(f"runner.cli.verbs.{MODULES[arguments.verb]}"), arguments.verb)(command)
-    return status
+        print(invocation.config_text(), end="")
+        return ExitStatus.FINISHED
+    for config in invocation.configs.values():
+        hide_secret_variables(config.environment.variables)
+    verb = getattr(import_module(f"runner.cli.verbs.{VERB_MODULES[arguments.verb]}"), arguments.verb)
+    with phase(f"ownbench {arguments.verb}"):
+        return ExitStatus(verb(invocation, log))
 
 
 def _about(arguments: Arguments) -> str | None:
+    """The text of a flag that needs no config."""
     if "version" in arguments.flags:
         from importlib.metadata import version
 

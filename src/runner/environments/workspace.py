@@ -8,11 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from runner.environments.environment import TaskEnvironment, Testbed
+from runner.environments.environment import TaskEnvironment
+from runner.environments.testbed import Testbed
 from runner.sandbox.base import Recipe
 from runner.sandbox.layers import Layer
 from runner.sandbox.session import MB, CommandResult
 from runner.storage.git import File
+
+UNSAFE_PATH_PARTS = {"..", ".git", ""}
 
 
 def _fingerprint(file: File) -> tuple[str, bytes]:
@@ -20,9 +23,13 @@ def _fingerprint(file: File) -> tuple[str, bytes]:
 
 
 class Workspace:
+    """The snapshot in a running sandbox, for an agent to change. `overlay` files are added but never in its patch."""
+
     def __init__(self, testbed: Testbed, overlay: Mapping[str, bytes]) -> None:
-        self.session, self._env, self._overlay = testbed.session, testbed.env, overlay
-        self._snapshot = testbed.env.project.snapshot
+        self.session = testbed.session
+        self._testbed = testbed
+        self._overlay = overlay
+        self._snapshot = testbed.project.snapshot
         if overlay:
             self.session.write({path: File(data) for path, data in overlay.items()})
         testbed.commit()
@@ -42,33 +49,43 @@ class Workspace:
 
     def diff(self, ignored_files: Sequence[str] = ()) -> bytes:
         """What changed since set-up, as a patch on the snapshot. The agent's own .git plays no part."""
-        files, snapshot = self._files(), self._snapshot
-        edits: dict[str, File | None] = dict.fromkeys(self._after_setup.keys() - files.keys())
-        edits |= {path: file for path, file in files.items() if self._after_setup.get(path) != _fingerprint(file)}
+        files = self._files()
+        edits: dict[str, File | None] = {path: None for path in self._after_setup if path not in files}
+        for path, file in files.items():
+            if self._after_setup.get(path) != _fingerprint(file):
+                edits[path] = file
+        new_paths = [path for path in edits if path not in self._snapshot]
+        left_out = self._unwanted(new_paths, ignored_files) | self._overlay.keys()
+        kept = {path: edit for path, edit in edits.items() if path not in left_out}
+        store = self._snapshot.store
+        return store.diff(self._snapshot.id, store.edit(self._snapshot.id, kept))
+
+    def _unwanted(self, new_paths: Sequence[str], ignored_files: Sequence[str]) -> set[str]:
+        """Those that git cannot hold, and those that the snapshot's rules or the given ones ignore."""
+        snapshot = self._snapshot
+        unsafe = {path for path in new_paths if UNSAFE_PATH_PARTS.intersection(path.split("/"))}
+        others = [path for path in new_paths if path not in unsafe]
+        if not others:
+            return unsafe
         rules = {path: snapshot.read(path) or b"" for path in snapshot if posixpath.basename(path) == ".gitignore"}
-        rules[".gitignore"] = b"\n".join(
-            [rules.get(".gitignore", b""), *map(os.fsencode, [*self._env.ignored_files, *ignored_files])]
-        )
-        new = [path for path in edits if path not in snapshot and not {"..", ".git", ""} & set(path.split("/"))]
-        wanted = set(new) - snapshot.store.ignored(rules, new) if new else set()
-        kept = {
-            path: edit
-            for path, edit in edits.items()
-            if (path in snapshot or path in wanted) and path not in self._overlay
-        }
-        return snapshot.store.diff(snapshot.id, snapshot.store.edit(snapshot.id, kept))
+        added_rules = [os.fsencode(pattern) for pattern in (*self._testbed.ignored_files, *ignored_files)]
+        rules[".gitignore"] = b"\n".join([rules.get(".gitignore", b""), *added_rules])
+        return unsafe | snapshot.store.ignored(rules, others)
 
     def _files(self) -> dict[str, File]:
-        """Bulky litter is not even fetched, unless the snapshot tracks something of that name."""
-        tracked = {part for path in self._snapshot for part in path.split("/")}
-        folders = [pattern.rstrip("/") for pattern in self._env.ignored_files if "*" not in pattern]
-        bulky = [
-            f".{name}" if name.startswith("/") else name for name in folders if posixpath.basename(name) not in tracked
-        ]
-        return self.session.read(self.session.work, self._env.limits.disk_mb + 64, [".git", *bulky])
+        """Ignored folders can be huge, so they are not fetched, unless the snapshot tracks something of that name."""
+        tracked_names = {part for path in self._snapshot for part in path.split("/")}
+        skipped = [".git"]
+        for pattern in self._testbed.ignored_files:
+            name = pattern.rstrip("/")
+            if "*" not in name and posixpath.basename(name) not in tracked_names:
+                skipped.append(f".{name}" if name.startswith("/") else name)
+        return self.session.read(self.session.work, self._testbed.limits.disk_mb + 64, skipped)
 
 
 class Workspaces:
+    """What a harness may do with a task's environment: add programs to it, and open the snapshot in it."""
+
     def __init__(self, env: TaskEnvironment) -> None:
         self._env = env
         self.on_host = env.project.on_host

@@ -18,7 +18,7 @@ EXIT_STATUS = "exit status"
 
 
 def can_grade(env: TaskEnvironment, task: Task) -> bool:
-    return task.verify is not None or task.evidence == "exit_status" or env.runner.writes_result_lines(env.project)
+    return task.verify is not None or task.evidence == "exit_status" or env.test_runner.writes_result_lines(env.project)
 
 
 def required_tests(task: Task) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -32,7 +32,9 @@ def printed_name(test: str) -> str:
 
 
 def grader_files(env: TaskEnvironment, task: Task) -> dict[str, File]:
-    command = env.runner.test(env.project, Selection(canary="planted")) if task.verify is None else _scripts(env, task)
+    command = (
+        env.test_runner.test(env.project, Selection(canary="planted")) if task.verify is None else _scripts(env, task)
+    )
     scratch = {name: File(data, EXECUTABLE) for name, data in command.scratch_files.items()}
     # Python's reporter escapes what is not ASCII, and Node's does not.
     required = (

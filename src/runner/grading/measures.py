@@ -1,9 +1,18 @@
 """The size and reach of a change, with tests, changelogs and lock files left out."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from runner.environments.environment import TaskEnvironment
 from runner.records import Task, Verdict
+
+
+class RelativeSize(NamedTuple):
+    """A patch beside the merged fix."""
+
+    lines_ratio: float | None = None
+    files_ratio: float | None = None
+    files_outside_area: int | None = None
 
 
 def counted_lines(env: TaskEnvironment, changed: str) -> dict[str, int]:
@@ -13,6 +22,7 @@ def counted_lines(env: TaskEnvironment, changed: str) -> dict[str, int]:
 
 
 def without_tests(env: TaskEnvironment, changed: str) -> str:
+    """A tree with the snapshot's tests in place of its own."""
     return env.roles.with_tests_of(env.store, changed, env.project.snapshot.id)
 
 
@@ -28,12 +38,12 @@ def reference_patch(env: TaskEnvironment, task: Task) -> bytes:
     return env.store.diff(task.snapshot, fix)
 
 
-def against_the_fix(task: Task, verdict: Verdict, area_of: Callable[[str], str]) -> dict[str, float]:
+def relative_size(task: Task, verdict: Verdict, area_of: Callable[[str], str]) -> RelativeSize:
     if verdict.outcome not in ("pass", "fail") or not task.source_files:
-        return {}
+        return RelativeSize()
     areas = {area_of(path) for path in task.source_files}
-    measures = {
-        "files_ratio": len(verdict.changed_files) / len(task.source_files),
-        "files_outside_area": sum(area_of(path) not in areas for path in verdict.changed_files),
-    }
-    return measures | ({"lines_ratio": verdict.changed_lines / task.fix_lines} if task.fix_lines else {})
+    return RelativeSize(
+        lines_ratio=verdict.changed_lines / task.fix_lines if task.fix_lines else None,
+        files_ratio=len(verdict.changed_files) / len(task.source_files),
+        files_outside_area=sum(area_of(path) not in areas for path in verdict.changed_files),
+    )

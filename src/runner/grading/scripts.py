@@ -2,21 +2,24 @@
 
 import re
 import shlex
-from functools import partial
+from typing import NamedTuple
 
-from runner.environments.environment import TaskEnvironment, Testbed, TestRun
+from runner.environments.environment import TaskEnvironment
+from runner.environments.testbed import Testbed, TestRun
 from runner.errors import SetupError
+from runner.grading.spec import INTENT, VERIFY, GradingSpec, TaskScripts, scripts_in
 from runner.grading.verdicts import failure
 from runner.records import Task, Verdict
 from runner.storage.git import EXECUTABLE, File
 from runner.toolchains.base import UNFINISHED, TestCommand
 
-VERIFY, INTENT = "verify.sh", "intent.sh"
-TOOLS = "pytest|mypy|ruff|flake8|black|isort|pylint|pyright|coverage|tox|nox|bandit|pip|build"
-MISSING = re.compile(
-    rf"(?:^|: )([\w.+-]+): (?:command )?not found$|: No module named ({TOOLS})$|env: \W?([\w.+-]+)\W?: No such", re.M
-)
-CALLED = re.compile(rf"^(?:[^#\n]*&&)?\s*(python3? -m )?({TOOLS})(?=\s|$)", re.M)
+PYTHON_TOOLS = "pytest|mypy|ruff|flake8|black|isort|pylint|pyright|coverage|tox|nox|bandit|pip|build"
+MISSING_PROGRAM = re.compile(r"(?:^|: )([\w.+-]+): (?:command )?not found$|env: \W?([\w.+-]+)\W?: No such", re.M)
+MISSING_MODULE = re.compile(rf": No module named ({PYTHON_TOOLS})$", re.M)
+TOOL_CALL = re.compile(rf"^(?:[^#\n]*&&)?\s*(?P<as_module>python3? -m )?(?P<tool>{PYTHON_TOOLS})(?=\s|$)", re.M)
+LOOKS_FOR_TOOLS = re.compile(r"command -v|\bwhich\b")
+CALLS_GIT = re.compile(r"\bgit\s")
+SHELL_SHEBANG = re.compile(r"#!.*\b(?:ba)?sh\b(?: +(?P<options>-[a-z]+))?")
 # Notes the last command that the script itself ran, so that a failure can name it.
 TRACE = b"""unset BASH_ENV
 ownbench_last="$OWNBENCH_SCRATCH/task/.last"
@@ -27,89 +30,110 @@ BASH_ENV="$task/.trace" {shell} "$task/{name}"
 """
 
 
+class ScriptOutcome(NamedTuple):
+    verdict: Verdict
+    failing_tests: tuple[str, ...] = ()  # of those that verify.sh ran, where the toolchain can see them
+
+
 def scripts_of(task: Task) -> dict[str, str]:
-    return {name: text for name, text in ((VERIFY, task.verify), (INTENT, task.intent)) if text is not None}
+    scripts = scripts_in(task)
+    return scripts.by_name() if scripts else {}
 
 
 def script_command(name: str, text: str) -> str:
-    own_interpreter = text.startswith("#!") and not re.match(r"#!.*\b(ba)?sh\b", text)
-    # As the first line may carry options such as -e, they are passed on.
-    options = found[1] if (found := re.match(r"#!.*\b(?:ba)?sh +(-[a-z]+)", text)) else ""
-    return RUN.format(shell="" if own_interpreter else f"$(command -v bash || echo sh) {options}", name=name)
+    """A script runs under bash, with the options of its first line, unless that line names another interpreter."""
+    shebang = SHELL_SHEBANG.match(text)
+    if text.startswith("#!") and not shebang:
+        return RUN.format(shell="", name=name)
+    options = shebang["options"] if shebang else None
+    return RUN.format(shell=f"$(command -v bash || echo sh) {options or ''}", name=name)
 
 
-def check_scripts(env: TaskEnvironment, task: Task, tree: str, needs_tools: bool) -> tuple[Verdict, TestRun]:
-    """The verdict, and the results of the tests that verify.sh ran, where the toolchain can see them.
-
-    With `needs_tools`, a program that the scripts cannot find is a fault of the set-up and not of the tree.
-    """
-    scripts = scripts_of(task)
-    uses_git = any(re.search(r"\bgit\s", text) for text in scripts.values())
-    with env.open(task.snapshot if uses_git else tree) as testbed:
+def check_scripts(env: TaskEnvironment, spec: GradingSpec, tree: str, needs_tools: bool) -> ScriptOutcome:
+    """With `needs_tools`, a program that the scripts cannot find is a fault of the set-up and not of the tree."""
+    assert spec.scripts
+    uses_git = any(CALLS_GIT.search(text) for text in spec.scripts.by_name().values())
+    with env.open(spec.snapshot if uses_git else tree) as testbed:
         if uses_git:
-            _change_in_place(testbed, tree)
-        folder = f"{testbed.session.scratch}/task"
-        if task.checks:
-            testbed.session.extract(env.store.archive(task.checks), folder)
-        testbed.session.write(
-            {".trace": File(TRACE)} | {name: File(text.encode(), EXECUTABLE) for name, text in scripts.items()}, folder
-        )
+            _leave_uncommitted(testbed, env.store.archive(tree))
+        _copy_scripts(env, testbed, spec.scripts)
         if not testbed.prepared.ok:
-            return failure("gate", "The build failed.", testbed.prepared), TestRun({}, testbed.prepared)
-        run_script = partial(_run, testbed, task, needs_tools=needs_tools)
-        run = run_script(VERIFY, scripts[VERIFY])
-        if problem := _problem(testbed, VERIFY, run) or _evasion(task, run):
-            return failure("gate", problem, run.completed, run.having("failed")), run
-        if INTENT in scripts and (problem := _problem(testbed, INTENT, intent := run_script(INTENT, scripts[INTENT]))):
-            return failure("intent", problem, intent.completed), run
-    return Verdict(outcome="pass"), run
+            return ScriptOutcome(failure("gate", "The build failed.", testbed.prepared))
+
+        run = _run_script(testbed, spec, VERIFY, spec.scripts.verify, needs_tools)
+        failing = tuple(run.having("failed"))
+        problem = _exit_problem(testbed, VERIFY, run) or _evasion(spec, run)
+        if problem:
+            return ScriptOutcome(failure("gate", problem, run.completed, failing), failing)
+        if spec.scripts.intent is not None:
+            run = _run_script(testbed, spec, INTENT, spec.scripts.intent, needs_tools)
+            problem = _exit_problem(testbed, INTENT, run)
+            if problem:
+                return ScriptOutcome(failure("intent", problem, run.completed), failing)
+    return ScriptOutcome(Verdict(outcome="pass"), failing)
 
 
-def _change_in_place(testbed: Testbed, tree: str) -> None:
-    """Leave the patch as uncommitted work on the snapshot, where `git diff` shows it."""
+def _leave_uncommitted(testbed: Testbed, archive: bytes) -> None:
+    """Commit the snapshot and put the patched files over it, so that `git diff` shows the patch."""
     testbed.commit()
     testbed.session.run('find "$OWNBENCH_WORK" -path "$OWNBENCH_WORK/.git" -prune -o ! -type d -exec rm -f {} +', 600)
-    testbed.session.extract(testbed.env.store.archive(tree))
+    testbed.session.extract(archive)
 
 
-def _run(testbed: Testbed, task: Task, name: str, text: str, needs_tools: bool) -> TestRun:
-    observer = testbed.env.runner.observe(testbed.env.project) or TestCommand("")
-    run = testbed.report(TestCommand(f"{observer.script}\n{script_command(name, text)}", observer.scratch_files))
+def _copy_scripts(env: TaskEnvironment, testbed: Testbed, scripts: TaskScripts) -> None:
+    folder = f"{testbed.session.scratch}/task"
+    if scripts.other_files:
+        testbed.session.extract(env.store.archive(scripts.other_files), folder)
+    files = {name: File(text.encode(), EXECUTABLE) for name, text in scripts.by_name().items()}
+    testbed.session.write({".trace": File(TRACE), **files}, folder)
+
+
+def _run_script(testbed: Testbed, spec: GradingSpec, name: str, text: str, needs_tools: bool) -> TestRun:
+    observer = testbed.test_runner.observe(testbed.project) or TestCommand("")
+    command = TestCommand(f"{observer.script}\n{script_command(name, text)}", observer.scratch_files)
+    run = testbed.run_and_read_reports(command)
     if needs_tools and not run.completed.stopped_by:
-        _require_tools(testbed, task, name, text, run.completed.output)
+        _require_tools(testbed, spec, name, text, run.completed.output)
     return run
 
 
-def _require_tools(testbed: Testbed, task: Task, name: str, text: str, output: str) -> None:
+def _require_tools(testbed: Testbed, spec: GradingSpec, name: str, text: str, output: str) -> None:
     """The output is the patch's to forge, so the script and the sandbox are asked as well."""
-    suspects = [(found[found.lastindex or 0], bool(found[2])) for found in MISSING.finditer(output)]
-    if not task.fail_to_pass and not re.search(r"command -v|\bwhich\b", text):
+    programs = [found[1] or found[2] for found in MISSING_PROGRAM.finditer(output)]
+    modules = MISSING_MODULE.findall(output)
+    is_being_validated = not spec.fail_to_pass
+    if is_being_validated and not LOOKS_FOR_TOOLS.search(text):
         # The untouched run stops at its first failure, before it comes to the later tools.
-        suspects += [(found[2], bool(found[1])) for found in CALLED.finditer(text)]
-    for tool, is_module in dict.fromkeys(suspects):
-        finder = f"import importlib.util as u; assert u.find_spec('{tool}')"
-        probe = f'python3 -c "{finder}"' if is_module else f"command -v {shlex.quote(tool)}"
-        if re.search(rf"(?<![\w/.-]){re.escape(tool)}\b", text) and not testbed.session.run(probe, 60).ok:
+        calls = list(TOOL_CALL.finditer(text))
+        programs += [call["tool"] for call in calls if not call["as_module"]]
+        modules += [call["tool"] for call in calls if call["as_module"]]
+    probes = {f"command -v {shlex.quote(tool)}": tool for tool in programs}
+    probes |= {f"python3 -c \"import importlib.util as u; assert u.find_spec('{tool}')\"": tool for tool in modules}
+    for probe, tool in probes.items():
+        script_names_it = re.search(rf"(?<![\w/.-]){re.escape(tool)}\b", text)
+        if script_names_it and not testbed.session.run(probe, 60).ok:
             raise SetupError(
-                f"{task.id}/{name} needs `{tool}`, which its environment lacks. Add it to the project's test "
+                f"{spec.id}/{name} needs `{tool}`, which its environment lacks. Add it to the project's test "
                 "dependencies, or to environment.packages or environment.system_packages in task.yaml."
             )
 
 
-def _problem(testbed: Testbed, name: str, run: TestRun) -> str | None:
+def _exit_problem(testbed: Testbed, name: str, run: TestRun) -> str | None:
     if run.completed.ok:
         return None
-    last = (
-        ""
-        if run.completed.stopped_by
-        else testbed.session.run('cat "$OWNBENCH_SCRATCH/task/.last" 2>/dev/null', 60).output
-    )
-    return f"{name} ended with status {run.completed.status}" + (f" at {last.strip()[:500]}" if last.strip() else ".")
+    problem = f"{name} ended with status {run.completed.status}"
+    if not run.completed.stopped_by:
+        last_command = testbed.session.run('cat "$OWNBENCH_SCRATCH/task/.last" 2>/dev/null', 60).output.strip()
+        if last_command:
+            return f"{problem} at {last_command[:500]}"
+    return f"{problem}."
 
 
-def _evasion(task: Task, run: TestRun) -> str | None:
+def _evasion(spec: GradingSpec, run: TestRun) -> str | None:
     """Status 0 is not enough where the tests that failed were cut short or skipped."""
     if UNFINISHED in run.results:
         return f"{VERIFY} ended with status 0, but its tests were cut short."
-    skipped = set(run.having("skipped")).intersection(task.fail_to_pass)
-    return f"{VERIFY} ended with status 0, but {min(skipped)} was skipped." if skipped else None
+    skipped = set(run.having("skipped")).intersection(spec.fail_to_pass)
+    if skipped:
+        return f"{VERIFY} ended with status 0, but {min(skipped)} was skipped."
+    return None

@@ -11,20 +11,18 @@ LIMIT_KEYS = {"time": "test_seconds", "output": "output_mb", "memory": "memory_m
 STOPPED = "Stopped at limits."
 
 
-def log_of(completed: CommandResult) -> str:
-    return completed.output[-LOG_CHARACTERS:]
-
-
-def limit_of(completed: CommandResult) -> str:
-    return f"{STOPPED}{LIMIT_KEYS.get(completed.stopped_by or '', completed.stopped_by)}."
+def limit_message(stopped_by: str) -> str:
+    return f"{STOPPED}{LIMIT_KEYS.get(stopped_by, stopped_by)}."
 
 
 def failure(reason: str, detail: str, completed: CommandResult, tests: Sequence[str] = ()) -> Verdict:
+    """If the command was stopped at a limit, that is the cause, whatever was seen of its tests."""
+    log = completed.output[-LOG_CHARACTERS:]
+    if completed.stopped_by == "time":
+        reason = "timeout"
     if completed.stopped_by:
-        reason, detail, tests = "timeout" if completed.stopped_by == "time" else reason, limit_of(completed), ()
-    return Verdict(
-        outcome="fail", reason=reason, detail=detail, failing_tests=tuple(tests[:LISTED_TESTS]), log=log_of(completed)
-    )
+        return Verdict(outcome="fail", reason=reason, detail=limit_message(completed.stopped_by), log=log)
+    return Verdict(outcome="fail", reason=reason, detail=detail, failing_tests=tuple(tests[:LISTED_TESTS]), log=log)
 
 
 def hit_a_limit(verdict: Verdict) -> bool:

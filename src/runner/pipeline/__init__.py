@@ -1,1 +1,1 @@
-"""Expands tasks and repeats into jobs, and leads them through the other parts."""
+"""Leads a command through the other parts: plans its runs, gets their tasks, schedules trials, publishes results."""

@@ -1,8 +1,8 @@
-"""One model on one set of tasks: what its journal says is done, and the writing of each step as it ends."""
+"""A run in progress: what its journal says is done, and the writing of each step as it ends."""
 
 import json
+import logging
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,17 +10,21 @@ from typing import Any
 
 from runner.config.root import Config
 from runner.environments.factory import EnvironmentFactory
-from runner.grading.measures import against_the_fix
+from runner.grading.measures import relative_size
 from runner.pipeline.jobs import TimedSubmission
 from runner.pipeline.replay import Replay
-from runner.records import Attempt, Call, Task, TaskSet, Trial, TrialKey, Usage, Verdict
+from runner.records import Attempt, Call, TaskSet, Trial, TrialKey, Usage, Verdict
 from runner.storage.journal import append_line, whole_lines
 from runner.storage.runs import RunFolder, trial_file
 from runner.tasks.labels.areas import area_finder
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class CheckpointFile:
+    """One unfinished attempt's `Checkpoint`, in the run's folder."""
+
     path: Path
 
     def read(self) -> list[dict[str, Any]]:
@@ -34,6 +38,8 @@ class CheckpointFile:
 
 
 class ActiveRun:
+    """One model on one set of tasks. Only the driver holds it, and only it appends to the run's journal."""
+
     def __init__(
         self,
         config: Config,
@@ -42,10 +48,13 @@ class ActiveRun:
         environments: EnvironmentFactory,
         replay: Replay | None,
     ) -> None:
-        self.config, self.folder, self.environments, self.replay = config, folder, environments, replay
+        self.config = config
+        self.folder = folder
+        self.environments = environments
+        self.replay = replay
         self.info = folder.info()
-        self.tasks: Mapping[str, Task] = {task.id: task for task in task_set.tasks}
-        self.problem: Exception | None = None  # why no more of its attempts are started
+        self.tasks = {task.id: task for task in task_set.tasks}
+        self.stopped_by: Exception | None = None  # why no more of its attempts are started
         self.errors_in_a_row = 0
         self.last_error = ""
         self.attempts: dict[TrialKey, Attempt] = {}
@@ -53,19 +62,18 @@ class ActiveRun:
         self.calls: dict[TrialKey, list[Call]] = defaultdict(list)
         self._area_of = area_finder(task_set.areas)
         for entry in folder.journal:
-            if isinstance(entry, Call):
-                self.calls[entry.key].append(entry)
-            elif isinstance(entry, Attempt):
-                self.attempts[entry.key] = entry
-                self.scored.discard(entry.key)
-            elif isinstance(entry, Trial):
-                (self.scored.discard if entry.outcome == "error" else self.scored.add)(entry.key)
+            if isinstance(entry, Call | Attempt | Trial):
+                self._remember(entry)
 
     @property
     def size(self) -> int:
         return len(self.tasks) * self.info.repeats
 
-    def notes(self, key: TrialKey) -> CheckpointFile:
+    @property
+    def unscored(self) -> int:
+        return self.size - len(self.scored)
+
+    def checkpoint(self, key: TrialKey) -> CheckpointFile:
         return CheckpointFile(self.folder.path / trial_file(".notes", key, ".jsonl"))
 
     def patch(self, key: TrialKey) -> bytes:
@@ -73,11 +81,10 @@ class ActiveRun:
         return (self.folder.path / diff).read_bytes() if diff else b""
 
     def record_call(self, call: Call) -> None:
-        self.folder.journal.append(call)
-        self.calls[call.key].append(call)
+        self._record(call)
 
-    def record_attempt(self, key: TrialKey, made: TimedSubmission) -> None:
-        submission = made.submission
+    def record_attempt(self, key: TrialKey, timed: TimedSubmission) -> None:
+        submission = timed.submission
         attempt = Attempt(
             task=key[0],
             repeat=key[1],
@@ -87,33 +94,51 @@ class ActiveRun:
             stopped_by=submission.stopped_by,
             harness_version=submission.harness_version,
             prompt_digest=submission.prompt_digest,
-            started_at=made.started_at,
-            seconds=made.seconds,
+            started_at=timed.started_at,
+            seconds=timed.seconds,
         )
-        self.folder.journal.append(attempt)
-        self.attempts[key] = attempt
+        self._record(attempt)
         if self.config.model.needs_provider:
-            self.notes(key).discard()
+            self.checkpoint(key).discard()
 
     def record_verdict(self, key: TrialKey, verdict: Verdict) -> None:
-        attempt = self.attempts.get(key) or Attempt(task=key[0], repeat=key[1], started_at=datetime.now(UTC))
+        task_id, repeat = key
+        attempt = self.attempts.get(key) or Attempt(task=task_id, repeat=repeat, started_at=datetime.now(UTC))
         calls = self.calls.get(key, [])
-        prices = [call.cost_usd for call in calls]
-        # A patch from elsewhere cost something that is not known; the controls cost nothing.
-        known = None not in prices and (bool(calls) or self.config.model.id != "patches")
-        fields: dict[str, Any] = dict(verdict) | against_the_fix(self.tasks[key[0]], verdict, self._area_of)
-        fields |= attempt.model_dump(exclude={"entry", "rejection", "seconds"})
         trial = Trial(
-            **fields,
+            **verdict.model_dump(exclude={"format"}),
+            **attempt.model_dump(exclude={"entry", "rejection", "seconds"}),
+            **relative_size(self.tasks[task_id], verdict, self._area_of)._asdict(),
             attempt_seconds=attempt.seconds,
-            cost_usd=sum(price or 0 for price in prices) if known else None,
+            cost_usd=self._cost(calls),
             usage=Usage(**{name: sum(getattr(call.usage, name) for call in calls) for name in Usage.model_fields}),
             calls=len(calls),
             served_models=tuple(sorted({call.served_model for call in calls if call.served_model})),
         )
-        self.folder.journal.append(trial)
+        self._record(trial)
         if verdict.outcome == "error":
-            self.scored.discard(key)
             self.last_error = verdict.detail
+        explanation = " ".join(filter(None, (verdict.outcome, verdict.reason, verdict.detail)))
+        logger.info("Trial %s/%d of %s: %s", task_id, repeat, self.info.name, explanation)
+
+    def _cost(self, calls: list[Call]) -> float | None:
+        if not calls and self.config.model.id == "patches":
+            return None  # a patch from elsewhere cost something that is not known
+        if any(call.cost_usd is None for call in calls):
+            return None
+        return sum(call.cost_usd or 0 for call in calls)
+
+    def _record(self, entry: Call | Attempt | Trial) -> None:
+        self.folder.journal.append(entry)
+        self._remember(entry)
+
+    def _remember(self, entry: Call | Attempt | Trial) -> None:
+        if isinstance(entry, Call):
+            self.calls[entry.key].append(entry)
+        elif isinstance(entry, Attempt):
+            self.attempts[entry.key] = entry
+            self.scored.discard(entry.key)
+        elif entry.outcome == "error":
+            self.scored.discard(entry.key)
         else:
-            self.scored.add(key)
+            self.scored.add(entry.key)

@@ -12,49 +12,58 @@ from runner.storage.runs import RunFolder, runs_in
 
 
 class NoRunError(SetupError):
-    pass
+    """There is no run that `latest` or `previous` could mean."""
 
 
 def find_runs(config: Config, key: Literal["baseline", "candidate"], after: RunFolder | None = None) -> list[RunFolder]:
     """`previous` is the run before `after`, else before the latest: of the same model and harness, if there is one."""
-    found: list[RunFolder] = []
     names = getattr(config, key)
-    for name in [",".join(names)] if Path(",".join(names)).is_dir() else names:
+    if Path(",".join(names)).is_dir():
+        names = [",".join(names)]  # one folder with commas in its name
+    found: list[RunFolder] = []
+    for name in names:
+        path = Path(name).expanduser()
         if name == "latest":
             found.append(_latest(config))
         elif name == "previous":
             found.append(_previous(config, after or _latest(config)))
-        elif (path := Path(name).expanduser()).is_dir() or not name.isalnum():
-            if not (inside := runs_in(path)):
-                raise SetupError(f"{key}: {name} " + ("holds no run." if path.is_dir() else "does not exist."))
-            found += inside
-        else:
+        elif path.is_dir():
+            if not runs_in(path):
+                raise SetupError(f"{key}: {name} holds no run.")
+            found += runs_in(path)
+        elif name.isalnum():
             from runner.tracking.runs import fetch_run
 
             found.append(fetch_run(config.tracking, config.open_home(), name))
+        else:
+            raise SetupError(f"{key}: {name} does not exist.")
     return found
 
 
 def runs_meant(config: Config) -> tuple[list[RunFolder], Path]:
     """Those in `out`; else `candidate`, by default the latest run or sweep. Also the folder for their reports."""
-    if config.out and (inside := runs_in(config.out)):
-        return inside, config.out
+    if config.out and runs_in(config.out):
+        return runs_in(config.out), config.out
     if "candidate" in config.model_fields_set:
-        found = find_runs(config, "candidate")
-        return found, config.out or (found[0].path.parent if found[1:] else found[0].path)
-    latest = _latest(config)
-    sweep = latest.path.parent if (latest.path.parent / "comparison.json").exists() else latest.path
-    return runs_in(sweep), config.out or sweep
+        runs = find_runs(config, "candidate")
+        folder = runs[0].path.parent if len(runs) > 1 else runs[0].path
+    else:
+        folder = _latest(config).path
+        if (folder.parent / "comparison.json").exists():
+            folder = folder.parent  # the whole sweep
+        runs = runs_in(folder)
+    return runs, config.out or folder
 
 
 def with_stored_rules(config: Config, folder: RunFolder) -> Config:
     """The thresholds and rates that a run was made with stand, unless the user gives others."""
-    stored, changes = folder.info().config, {}
+    stored_config = folder.info().config
     for key in ("decision", "pricing"):
         given = getattr(config, key)
-        known = {name: value for name, value in stored.get(key, {}).items() if name in type(given).model_fields}
-        changes[key] = type(given)(**known | given.model_dump(exclude_unset=True))
-    return config.model_copy(update=changes)
+        schema = type(given)
+        stored = {name: value for name, value in stored_config.get(key, {}).items() if name in schema.model_fields}
+        config = config.model_copy(update={key: schema(**stored | given.model_dump(exclude_unset=True))})
+    return config
 
 
 def _newest_first(config: Config, repository: str | None) -> Iterator[RunFolder]:
@@ -73,21 +82,25 @@ def _latest(config: Config) -> RunFolder:
     with suppress(SetupError):
         origin = config.tasks.origin(config.repo, config.open_home())
         repository = None if origin.notice else origin.name
-    for wanted in [repository] if config.repo else [repository, None]:
-        if latest := next(_newest_first(config, wanted), None):
-            return latest
-    raise NoRunError(f"There is no finished run in {config.open_home().path} yet.")
+    latest = next(_newest_first(config, repository), None)
+    if not latest and not config.repo:
+        latest = next(_newest_first(config, None), None)
+    if not latest:
+        raise NoRunError(f"There is no finished run in {config.open_home().path} yet.")
+    return latest
 
 
 def _previous(config: Config, later: RunFolder) -> RunFolder:
-    info, nearest = later.info(), None
+    info = later.info()
+    of_another_model = None
     for folder in _newest_first(config, info.repository):
         other = folder.info()
-        if other.id != info.id and other.started_at <= info.started_at:
-            if (other.model, other.harness) == (info.model, info.harness):
-                return folder
-            is_control = other.model in ("reference", "noop")
-            nearest = nearest or (None if is_control else folder)
-    if not nearest:
+        if other.id == info.id or other.started_at > info.started_at:
+            continue
+        if other.model == info.model and other.harness == info.harness:
+            return folder
+        if not of_another_model and other.model not in ("reference", "noop"):
+            of_another_model = folder
+    if not of_another_model:
         raise NoRunError(f"There is no run on {info.repository} before {info.name}. Give one as baseline=FOLDER.")
-    return nearest
+    return of_another_model

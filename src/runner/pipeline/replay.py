@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from runner.errors import InfrastructureError, SetupError
 from runner.harnesses.base import Submission
@@ -17,18 +16,19 @@ SUFFIXES = (".diff", ".patch")
 UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
-@dataclass(frozen=True)
-class Replayed:
+class ReadyMadeAttempt(NamedTuple):
     submission: Submission
-    calls: Sequence[Call] = ()
+    calls: Sequence[Call] = ()  # what it cost, if that is known
 
 
 class Replay(Protocol):
+    """What `model=patches` takes its attempts from."""
+
     repeats: int | None  # how many it holds, if it says
 
     def covers(self, task: Task) -> bool: ...
 
-    def get(self, task: Task, repeat: int) -> Replayed: ...
+    def get(self, task: Task, repeat: int) -> ReadyMadeAttempt: ...
 
 
 def open_replay(path: Path | None, limit_bytes: int) -> Replay:
@@ -39,20 +39,25 @@ def open_replay(path: Path | None, limit_bytes: int) -> Replay:
     if path.is_dir():
         return PatchFolder(path, limit_bytes)
     if path.is_file():
-        return Predictions(path)
+        return PredictionsFile(path)
     raise SetupError(f"model.path: there is no {path}.")
 
 
 class PatchFolder:
+    """`<task>.diff` for every repeat, or `<task>/<repeat>.diff`."""
+
     def __init__(self, path: Path, limit_bytes: int) -> None:
         self._limit = limit_bytes
         self._files: dict[str, dict[int | None, Path]] = defaultdict(dict)
         for file in sorted([*path.glob("[!.]*"), *path.glob("[!.]*/[!.]*")]):
             if file.suffix.lower() not in SUFFIXES or not file.is_file():
                 continue
-            if file.parent != path and not (file.stem.isdecimal() and int(file.stem)):
+            if file.parent == path:
+                name, repeat = file.stem, None
+            elif file.stem.isdecimal() and int(file.stem) > 0:
+                name, repeat = file.parent.name, int(file.stem)
+            else:
                 raise SetupError(f"{file}: a patch in a task's folder is named for its repeat, from 1: 1.diff.")
-            name, repeat = (file.stem, None) if file.parent == path else (file.parent.name, int(file.stem))
             if self._files[name].setdefault(repeat, file) != file:
                 raise SetupError(f"{file} and {self._files[name][repeat]} are both the same trial's patch.")
             with file.open("rb") as stream:
@@ -61,21 +66,22 @@ class PatchFolder:
         self.repeats = max((repeat for files in self._files.values() for repeat in files if repeat), default=None)
 
     def _of(self, task: Task) -> dict[int | None, Path]:
-        named = (files for name, files in self._files.items() if task.commit and is_named(task, name))
+        named = (files for name, files in self._files.items() if is_named(task.id, task.commit, name))
         return self._files.get(task.id) or next(named, {})
 
     def covers(self, task: Task) -> bool:
         return bool(self._of(task))
 
-    def get(self, task: Task, repeat: int) -> Replayed:
+    def get(self, task: Task, repeat: int) -> ReadyMadeAttempt:
         files = self._of(task)
-        if not (file := files.get(repeat) or files.get(None)):
-            return Replayed(Submission())
+        file = files.get(repeat) or files.get(None)
+        if not file:
+            return ReadyMadeAttempt(Submission())
         with file.open("rb") as stream:
-            return Replayed(Submission(stream.read(self._limit + 1)))  # enough for grading to refuse it
+            return ReadyMadeAttempt(Submission(stream.read(self._limit + 1)))  # enough for grading to refuse it
 
 
-class Predictions:
+class PredictionsFile:
     """SWE-bench's format: JSON Lines, a list, or a table by instance id."""
 
     repeats: int | None = 1
@@ -83,8 +89,9 @@ class Predictions:
     def __init__(self, path: Path) -> None:
         self._patches: dict[str, str] = {}
         for number, row in enumerate(read_json_rows(path), 1):
-            name, patch = row.get("instance_id"), row.get("model_patch", 0)
-            if not isinstance(name, str) or not isinstance(patch, str | None):
+            name = row.get("instance_id")
+            patch = row.get("model_patch")
+            if not isinstance(name, str) or "model_patch" not in row or not isinstance(patch, str | None):
                 raise SetupError(f"{path}: prediction {number} needs `instance_id` and `model_patch`, as text.")
             if self._patches.setdefault(name.strip(), patch or "") != (patch or ""):
                 raise SetupError(f"{path} has two patches for {name}. Use one file for each repeat.")
@@ -92,11 +99,13 @@ class Predictions:
     def covers(self, task: Task) -> bool:
         return task.id in self._patches
 
-    def get(self, task: Task, repeat: int) -> Replayed:
-        return Replayed(Submission(self._patches.get(task.id, "").encode(errors="surrogateescape")))
+    def get(self, task: Task, repeat: int) -> ReadyMadeAttempt:
+        return ReadyMadeAttempt(Submission(self._patches.get(task.id, "").encode(errors="surrogateescape")))
 
 
 class EarlierRun:
+    """Another run's attempts, with their transcripts and costs, to be graded again."""
+
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self.repeats: int | None = folder.info().repeats
@@ -112,8 +121,9 @@ class EarlierRun:
     def covers(self, task: Task) -> bool:
         return self._snapshots.get(task.id) == task.snapshot
 
-    def get(self, task: Task, repeat: int) -> Replayed:
-        if not (attempt := self._attempts.get((task.id, repeat))):
+    def get(self, task: Task, repeat: int) -> ReadyMadeAttempt:
+        attempt = self._attempts.get((task.id, repeat))
+        if not attempt:
             raise InfrastructureError(f"{self._folder.path} holds no attempt for this trial.")
         path = self._folder.path
         submission = Submission(
@@ -121,4 +131,4 @@ class EarlierRun:
             transcript=read_record(path / attempt.transcript, Transcript).steps if attempt.transcript else (),
             **attempt.model_dump(include={"rejection", "stopped_by", "harness_version", "prompt_digest"}),
         )
-        return Replayed(submission, self._calls[attempt.key])
+        return ReadyMadeAttempt(submission, self._calls[attempt.key])

@@ -1,33 +1,92 @@
-"""Gets a job its tasks: finds their source, validates what is new, curates and selects."""
+"""What the runs of one command share: the pool of workers, sandboxes, git stores and task sets."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from runner.config.root import Config
-from runner.environments.factory import EnvironmentFactory
-from runner.errors import SetupError
+from runner.environments.factory import EnvironmentFactory, TreeSource
 from runner.executors.base import Pool
-from runner.grading.grader import Grader
-from runner.records import Task, TaskSet, digest
-from runner.reporting.terminal.progress import notice, progress
+from runner.pipeline.task_sets import make_task_set
+from runner.records import TaskSet, digest
+from runner.reporting.terminal.funnel import print_funnel
+from runner.reporting.terminal.progress import notice
 from runner.sandbox.auto import AutoSandbox
 from runner.sandbox.base import Sandbox
 from runner.storage.git import GitStore
 from runner.storage.home import Home
-from runner.storage.journal import Journal
-from runner.tasks.curation import CurationContext, curate
-from runner.tasks.sources.context import SourceContext
 from runner.tasks.sources.origins import Origin
 from runner.tasks.versions import load_version, save_version
 from runner.toolchains.base import Toolchain
 
-
-def runs_model_code(config: Config) -> bool:
-    return config.model.id not in ("reference", "noop") and not config.model.sample
+logger = logging.getLogger(__name__)
 
 
-def choose_sandbox(config: Config, model_code: bool) -> Sandbox:
+class SharedResources:
+    """Makes each thing once, however many runs ask for it."""
+
+    def __init__(self, home: Home, pool: Pool, toolchains: Mapping[str, Toolchain]) -> None:
+        self.home = home
+        self.pool = pool
+        self.sandboxes: dict[str, Sandbox] = {}
+        self.saved_versions: dict[str, str] = {}  # of the task sets made, by store
+        self._toolchains = toolchains
+        self._shared_stores: dict[str, TreeSource] = {}
+        self._task_sets: dict[str, TaskSet] = {}
+
+    def environments(self, config: Config, origin: Origin, model_code: bool) -> EnvironmentFactory:
+        """`model_code` says whether code that a model wrote will run, which needs a contained sandbox."""
+        key = digest(type(config.sandbox), config.sandbox, model_code)
+        if key not in self.sandboxes:
+            self.sandboxes[key] = _working_sandbox(config, model_code)
+            logger.info("Sandbox: %s", self.sandboxes[key].name)
+        if origin.store not in self._shared_stores:
+            self._shared_stores[origin.store] = self.pool.share(GitStore(self.home, origin.store))
+        return EnvironmentFactory(
+            driver_home=self.home.path,
+            store_name=origin.store,
+            sandbox=self.sandboxes[key],
+            toolchains=self._toolchains,
+            limits=config.limits,
+            driver_store=self._shared_stores[origin.store],
+            private_folders=origin.private,
+            reuse_verdicts=config.reuse_verdicts,
+        )
+
+    def task_set(
+        self, config: Config, origin: Origin, environments: EnvironmentFactory, announce: bool = False
+    ) -> TaskSet:
+        """With `announce`, a line on a new set is printed."""
+        key = digest(origin, config.task_settings(), config.only, environments.sandbox)
+        if key in self._task_sets:
+            return self._task_sets[key]
+        if config.tasks.version:
+            task_set = load_version(self.home, origin.store, config.tasks.version)
+        else:
+            task_set = make_task_set(config, origin, environments, self.pool)
+            if task_set.tasks and not config.only:
+                self.saved_versions[origin.store] = save_version(self.home, task_set)
+        if announce:
+            print_funnel(task_set, brief=bool(task_set.tasks))
+        self._task_sets[key] = task_set
+        return task_set
+
+
+@contextmanager
+def shared_resources(config: Config, toolchains: Mapping[str, Toolchain]) -> Iterator[SharedResources]:
+    home = config.open_home()
+    resources = None
+    try:
+        with home.in_use(), config.executor.start(config.workers) as pool:
+            resources = SharedResources(home, pool, toolchains)
+            yield resources
+    finally:
+        if resources:  # only now, when no job is running
+            for sandbox in resources.sandboxes.values():
+                sandbox.sweep()
+
+
+def _working_sandbox(config: Config, model_code: bool) -> Sandbox:
     if not isinstance(config.sandbox, AutoSandbox):
         config.sandbox.check()
         return config.sandbox
@@ -35,124 +94,3 @@ def choose_sandbox(config: Config, model_code: bool) -> Sandbox:
     if chosen.name == "local":
         notice("No sandbox works here, so the repository's own code runs uncontained. Model-written code will not.")
     return chosen
-
-
-def _fails(environments: EnvironmentFactory, task: Task, tree: str) -> bool:
-    environments.fetch([tree])
-    return Grader(environments, task).judge(tree).outcome == "fail"
-
-
-@dataclass
-class SharedResources:
-    """Sites and task sets, each made once for all the jobs of a sweep."""
-
-    home: Home
-    pool: Pool
-    toolchains: Mapping[str, Toolchain]
-    sandboxes: dict[str, Sandbox] = field(default_factory=dict)
-    _stores: dict[str, tuple[GitStore, GitStore]] = field(default_factory=dict)
-    _task_sets: dict[str, TaskSet] = field(default_factory=dict)
-    versions: dict[str, str] = field(default_factory=dict)  # by store
-    _shown: set[int] = field(default_factory=set)
-
-    def first_sight_of(self, task_set: TaskSet) -> bool:
-        new = id(task_set) not in self._shown
-        self._shown.add(id(task_set))
-        return new
-
-    def environments(self, config: Config, origin: Origin, model_code: bool) -> EnvironmentFactory:
-        key = digest(type(config.sandbox), config.sandbox, model_code)
-        if key not in self.sandboxes:
-            self.sandboxes[key] = choose_sandbox(config, model_code)
-        shared = self._store(origin)[1]
-        sandbox = self.sandboxes[key]
-        return EnvironmentFactory(
-            self.home.path,
-            origin.store,
-            sandbox,
-            self.toolchains,
-            config.limits,
-            shared,
-            origin.private,
-            config.reuse_verdicts,
-        )
-
-    def store(self, origin: Origin) -> GitStore:
-        return self._store(origin)[0]
-
-    def _store(self, origin: Origin) -> tuple[GitStore, GitStore]:
-        if origin.store not in self._stores:
-            store = GitStore(self.home, origin.store)
-            self._stores[origin.store] = store, self.pool.share(store)
-        return self._stores[origin.store]
-
-    def task_set(self, config: Config, origin: Origin, environments: EnvironmentFactory) -> TaskSet:
-        key = digest(origin, config.task_settings(), config.only, environments.sandbox)
-        if key not in self._task_sets:
-            if config.tasks.version:
-                self._task_sets[key] = load_version(self.home, origin.store, config.tasks.version)
-            else:
-                self._task_sets[key] = self._make(config, origin, environments)
-        return self._task_sets[key]
-
-    def _make(self, config: Config, origin: Origin, environments: EnvironmentFactory) -> TaskSet:
-        store = self.store(origin)
-        collector = SourceContext(
-            origin, self.home, store, environments, self.pool, config.environment, config.gates, config.only, progress
-        )
-        found = config.tasks.collect(collector)
-        context = CurationContext(
-            store=store,
-            home=self.home,
-            head=found.head,
-            remote_url=origin.remote_url,
-            folder=origin.folder,
-            recent_changes=found.recent_changes,
-            notices=notice,
-            fails=partial(self._fail_each, environments),
-            ask=self._rewriter(config),
-            partial=bool(config.only),
-        )
-        raw = TaskSet(
-            repository=origin.name,
-            store=origin.store,
-            tasks=tuple(found.tasks),
-            dropped=tuple(found.dropped),
-            scanned=found.scanned,
-        )
-        task_set = curate(raw, config.tasks, context).model_copy(update={"made_with": config.task_settings()})
-        if task_set.tasks and not config.only:
-            self.versions[origin.store] = save_version(self.home, task_set)
-        return task_set
-
-    def _fail_each(self, environments: EnvironmentFactory, trees: Sequence[tuple[Task, str]]) -> list[bool]:
-        futures = [self.pool.submit("verify", _fails, environments, task, tree) for task, tree in trees]
-        with progress("Measuring sharpness", len(futures)) as advance:
-            for future in futures:
-                future.add_done_callback(lambda _: advance())
-            return [future.result() for future in futures]
-
-    def _rewriter(self, config: Config) -> Callable[[str, str], str] | None:
-        if not config.tasks.rewrite_model:
-            return None
-        from runner.config.schema.model import ModelSettings
-        from runner.providers import client, preflight
-        from runner.providers.accounting.ledger import Ledger, TrialLimitReached
-
-        same = config.model.id == config.tasks.rewrite_model
-        model = config.model if same else ModelSettings(id=config.tasks.rewrite_model)
-        if not model.needs_provider:
-            raise SetupError(f"tasks.rewrite_model={model.id} is no `provider/id`.")
-        preflight.check(model, config.pricing, config.limits, need_key=True)
-        ledger, journal = Ledger(config.limits), Journal(self.home.folder("task-sets") / "rewriting.jsonl")
-
-        def ask(system: str, prompt: str) -> str:
-            account = ledger.account(("statement", 0), journal.append, model, config.pricing)
-            try:
-                return client.complete(model, account, config.limits, system, prompt)
-            except TrialLimitReached as reached:
-                raise SetupError(f"limits.{reached.limit} is too small to rewrite a statement.") from None
-            finally:
-                account.close()
-
-        return ask

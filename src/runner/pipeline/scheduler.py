@@ -1,29 +1,36 @@
-"""Leads every missing trial of a sweep through generation and grading, which overlap."""
+"""Leads every missing trial of a sweep through its attempt and its grading. The two kinds of job overlap."""
 
 import errno
+import logging
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime
 from functools import partial
+from itertools import zip_longest
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from runner.errors import InfrastructureError, SetupError
 from runner.executors.base import Lane, Pool, WorkerLost
-from runner.grading.grader import SET_ASIDE
+from runner.grading.grader import TASK_BROKEN
 from runner.harnesses.base import Submission
 from runner.pipeline import jobs
 from runner.pipeline.active_run import ActiveRun
 from runner.providers.accounting.ledger import Account, Ledger, RunBudgetExhausted
 from runner.records import Task, TrialKey, Verdict
+from runner.redaction import redact
+
+logger = logging.getLogger(__name__)
 
 MOST_ERRORS_IN_A_ROW = 12  # a provider that is down is not asked for every remaining trial
 TRIES_AFTER_LOST_WORKERS = 3
+# Few jobs are handed over at a time, so that a stop takes effect and patches do not pile up in memory.
+JOBS_PER_WORKER: dict[Lane, int] = {"generate": 1, "verify": 2}
 
 
-class Slot(NamedTuple):
-    evaluation: ActiveRun
+class PendingTrial(NamedTuple):
+    run: ActiveRun
     task: Task
     repeat: int
 
@@ -32,153 +39,164 @@ class Slot(NamedTuple):
         return self.task.id, self.repeat
 
 
-def _unscored(error: Exception, reason: str) -> Verdict:
-    if isinstance(error, RunBudgetExhausted | SetupError):
-        reason = "setup" if isinstance(error, SetupError) else "budget"
-    known = isinstance(error, InfrastructureError | SetupError)
-    return Verdict(outcome="error", reason=reason, detail=(str(error) if known else repr(error))[-4000:])
+def _unscored(error: Exception, stage: str) -> Verdict:
+    if isinstance(error, SetupError):
+        return Verdict(outcome="error", reason="setup", detail=str(error)[-4000:])
+    if isinstance(error, InfrastructureError):
+        reason = "budget" if isinstance(error, RunBudgetExhausted) else stage
+        return Verdict(outcome="error", reason=reason, detail=str(error)[-4000:])
+    logger.error("Unexpected error during %s", stage, exc_info=error)
+    return Verdict(outcome="error", reason=stage, detail=redact(repr(error))[-4000:])
 
 
 class Scheduler:
-    def __init__(
-        self, evaluations: Sequence[ActiveRun], pool: Pool, ledger: Ledger, advance: Callable[[], None]
-    ) -> None:
-        self._evaluations, self._pool, self._ledger, self._advance = evaluations, pool, ledger, advance
-        self._waiting: dict[Lane, deque[Slot]] = {"generate": deque(), "verify": deque()}
+    """Runs on the driver's main thread. A job that ends puts its next step on a queue, which `run` works through."""
+
+    def __init__(self, runs: Sequence[ActiveRun], pool: Pool, ledger: Ledger, advance: Callable[[], None]) -> None:
+        self._runs = runs
+        self._pool = pool
+        self._ledger = ledger
+        self._advance = advance  # moves the progress bar by one trial
+        self._waiting: dict[Lane, deque[PendingTrial]] = {"generate": deque(), "verify": deque()}
         self._running: Counter[Lane] = Counter()
         self._finished: SimpleQueue[tuple[Lane, Callable[[], None]]] = SimpleQueue()
-        self._losses: Counter[tuple[str, TrialKey]] = Counter()
-        self._set_aside: dict[str, Verdict] = {}
+        self._failed_attempts: Counter[tuple[str, TrialKey]] = Counter()
+        self._broken_tasks: dict[str, Verdict] = {}  # by task digest
 
     def run(self) -> None:
-        for slot in self._slots():
-            self._admit(slot)
-        while self._start_jobs():
-            lane, take_result = self._finished.get()
+        for trial in self._trials():
+            self._admit(trial)
+        self._start_jobs()
+        while self._running.total():
+            lane, next_step = self._finished.get()
             self._running[lane] -= 1
-            take_result()
+            next_step()
+            self._start_jobs()
         # Keeping a broken task's passes while its failures go unscored would flatter every model.
-        for slot in self._slots():
-            if slot.task.digest in self._set_aside and slot.key in slot.evaluation.scored:
-                slot.evaluation.record_verdict(slot.key, self._set_aside[slot.task.digest])
+        for trial in self._trials():
+            if trial.task.digest in self._broken_tasks and trial.key in trial.run.scored:
+                trial.run.record_verdict(trial.key, self._broken_tasks[trial.task.digest])
 
-    def _slots(self) -> Iterator[Slot]:
-        """A whole repeat at a time, the models taking turns, so that a budget that runs out cuts them off evenly."""
-        for repeat in range(1, max(evaluation.info.repeats for evaluation in self._evaluations) + 1):
-            due = [evaluation for evaluation in self._evaluations if repeat <= evaluation.info.repeats]
-            places = ((place, Slot(one, task, repeat)) for one in due for place, task in enumerate(one.tasks.values()))
-            yield from (slot for _, slot in sorted(places, key=lambda pair: pair[0]))
+    def _trials(self) -> Iterator[PendingTrial]:
+        """A whole repeat at a time, the runs taking turns, so that a budget that runs out cuts them off evenly."""
+        for repeat in range(1, max(run.info.repeats for run in self._runs) + 1):
+            due = [run for run in self._runs if repeat <= run.info.repeats]
+            for one_task_each in zip_longest(*(run.tasks.values() for run in due)):
+                yield from (
+                    PendingTrial(run, task, repeat) for run, task in zip(due, one_task_each, strict=True) if task
+                )
 
-    def _admit(self, slot: Slot) -> None:
-        evaluation = slot.evaluation
-        if not evaluation.config.model.needs_provider:
+    def _admit(self, trial: PendingTrial) -> None:
+        if not trial.run.config.model.needs_provider:
             try:
-                self._take_ready_made(slot)
+                _record_ready_made_attempt(trial)
             except InfrastructureError as error:
-                return self._conclude(slot, _unscored(error, "generation"))
-        if slot.key in evaluation.scored:
-            return self._advance()
-        return self._waiting["verify" if slot.key in evaluation.attempts else "generate"].append(slot)
+                self._conclude(trial, _unscored(error, "generation"))
+                return
+        if trial.key in trial.run.scored:
+            self._advance()
+        elif trial.key in trial.run.attempts:
+            self._waiting["verify"].append(trial)
+        else:
+            self._waiting["generate"].append(trial)
 
-    @staticmethod
-    def _take_ready_made(slot: Slot) -> None:
-        evaluation, submission = slot.evaluation, Submission()
-        if evaluation.replay:
-            replayed = evaluation.replay.get(slot.task, slot.repeat)
-            submission = replayed.submission
-            for call in replayed.calls[len(evaluation.calls.get(slot.key, ())) :]:
-                evaluation.record_call(call)
-        elif evaluation.config.model.id == "reference":
-            submission = Submission(evaluation.folder.fix_path(slot.task.id).read_bytes())
-        # A patch that was edited since the last try is graded afresh.
-        if slot.key not in evaluation.attempts or evaluation.patch(slot.key).strip() != submission.patch.strip():
-            evaluation.record_attempt(slot.key, jobs.TimedSubmission(submission, datetime.now(UTC)))
-            evaluation.scored.discard(slot.key)
+    def _start_jobs(self) -> None:
+        for lane, waiting in self._waiting.items():
+            start = self._start_attempt if lane == "generate" else self._start_grading
+            while waiting and self._running[lane] < JOBS_PER_WORKER[lane] * self._pool.size(lane):
+                start(waiting.popleft())
 
-    def _start_jobs(self) -> bool:
-        """Few jobs are handed over at a time, so that a stop takes effect and patches do not pile up in memory."""
-        starts: dict[Lane, tuple[Callable[[Slot], None], int]] = {
-            "generate": (self._generate, 1),
-            "verify": (self._verify, 2),
-        }
-        for lane, (start, depth) in starts.items():
-            while self._waiting[lane] and self._running[lane] < depth * self._pool.size(lane):
-                start(self._waiting[lane].popleft())
-        return self._running.total() > 0
-
-    def _submit(
-        self, lane: Lane, then: Callable[[Future[Any]], None], job: Callable[..., Any], *arguments: Any
-    ) -> None:
+    def _when_done(self, lane: Lane, future: Future[Any], next_step: Callable[[Future[Any]], None]) -> None:
         self._running[lane] += 1
-        future = self._pool.submit(lane, job, *arguments)
-        future.add_done_callback(lambda done: self._finished.put((lane, partial(then, done))))
+        future.add_done_callback(lambda done: self._finished.put((lane, partial(next_step, done))))
 
-    def _generate(self, slot: Slot) -> None:
-        evaluation, config = slot.evaluation, slot.evaluation.config
-        if broken := self._set_aside.get(slot.task.digest):
-            return self._conclude(slot, broken)
-        if evaluation.problem:
-            return self._conclude(slot, _unscored(evaluation.problem, "generation"))
-        earlier = tuple(evaluation.calls.get(slot.key, ()))
+    def _start_attempt(self, trial: PendingTrial) -> None:
+        run = trial.run
+        if trial.task.digest in self._broken_tasks:
+            self._conclude(trial, self._broken_tasks[trial.task.digest])
+            return
+        if run.stopped_by:
+            self._conclude(trial, _unscored(run.stopped_by, "generation"))
+            return
+        config = run.config
+        paid_for = tuple(run.calls.get(trial.key, ()))
         account = self._ledger.account(
-            slot.key, evaluation.record_call, config.model, config.pricing, earlier, config.limits
+            trial.key, run.record_call, config.model, config.pricing, paid_for, config.limits
         )
-        shared = self._pool.share(account), self._pool.share(evaluation.notes(slot.key))
-        then = partial(self._generated, slot, account)
-        return self._submit(
-            "generate", then, jobs.attempt, evaluation.environments, slot.task, config.harness, config.model, *shared
+        shared = self._pool.share(account), self._pool.share(run.checkpoint(trial.key))
+        future = self._pool.submit(
+            "generate", jobs.attempt, run.environments, trial.task, trial.repeat, config.harness, config.model, *shared
         )
+        self._when_done("generate", future, partial(self._finish_attempt, trial, account))
 
-    def _generated(self, slot: Slot, account: Account, future: Future[jobs.TimedSubmission]) -> None:
+    def _finish_attempt(self, trial: PendingTrial, account: Account, future: Future[jobs.TimedSubmission]) -> None:
         account.close()
-        evaluation = slot.evaluation
         try:
-            made = future.result()
+            submission = future.result()
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise  # every further reply would be paid for and lost
-            self._losses[evaluation.info.id, slot.key] += 1
-            if isinstance(error, WorkerLost) and self._losses[evaluation.info.id, slot.key] < TRIES_AFTER_LOST_WORKERS:
-                return self._waiting["generate"].appendleft(slot)
-            evaluation.errors_in_a_row += 1
-            if isinstance(error, SetupError | RunBudgetExhausted) or evaluation.errors_in_a_row >= MOST_ERRORS_IN_A_ROW:
-                evaluation.problem = evaluation.problem or error
-            return self._conclude(slot, _unscored(error, "generation"))
-        evaluation.errors_in_a_row = 0
-        evaluation.record_attempt(slot.key, made)
-        return self._waiting["verify"].append(slot)
+            self._handle_failed_attempt(trial, error)
+            return
+        trial.run.errors_in_a_row = 0
+        trial.run.record_attempt(trial.key, submission)
+        self._waiting["verify"].append(trial)
 
-    def _verify(self, slot: Slot) -> None:
-        evaluation = slot.evaluation
-        attempt = evaluation.attempts[slot.key]
+    def _handle_failed_attempt(self, trial: PendingTrial, error: Exception) -> None:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise error  # every further reply would be paid for and lost
+        run = trial.run
+        self._failed_attempts[run.info.id, trial.key] += 1
+        tries = self._failed_attempts[run.info.id, trial.key]
+        if isinstance(error, WorkerLost) and tries < TRIES_AFTER_LOST_WORKERS:
+            logger.warning("Attempt %s/%d lost its worker on try %d, and starts again", *trial.key, tries)
+            self._waiting["generate"].appendleft(trial)
+            return
+        run.errors_in_a_row += 1
+        if isinstance(error, SetupError | RunBudgetExhausted) or run.errors_in_a_row >= MOST_ERRORS_IN_A_ROW:
+            run.stopped_by = run.stopped_by or error
+        self._conclude(trial, _unscored(error, "generation"))
+
+    def _start_grading(self, trial: PendingTrial) -> None:
+        run = trial.run
+        attempt = run.attempts[trial.key]
         if attempt.rejection:
-            return self._conclude(slot, Verdict(outcome="patch_rejected", detail=attempt.rejection))
-        if not attempt.diff:
-            return self._conclude(slot, Verdict(outcome="no_patch"))
-        if broken := self._set_aside.get(slot.task.digest):
-            return self._conclude(slot, broken)
-        return self._submit(
-            "verify",
-            partial(self._verified, slot),
-            jobs.grade,
-            evaluation.environments,
-            slot.task,
-            evaluation.patch(slot.key),
-        )
+            self._conclude(trial, Verdict(outcome="patch_rejected", detail=attempt.rejection))
+        elif not attempt.diff:
+            self._conclude(trial, Verdict(outcome="no_patch"))
+        elif trial.task.digest in self._broken_tasks:
+            self._conclude(trial, self._broken_tasks[trial.task.digest])
+        else:
+            patch = run.patch(trial.key)
+            future = self._pool.submit("verify", jobs.grade, run.environments, trial.task, trial.repeat, patch)
+            self._when_done("verify", future, partial(self._finish_grading, trial))
 
-    def _verified(self, slot: Slot, future: Future[Verdict]) -> None:
+    def _finish_grading(self, trial: PendingTrial, future: Future[Verdict]) -> None:
         try:
             verdict = future.result()
         except Exception as error:
             verdict = _unscored(error, "grading")
             if isinstance(error, SetupError):
-                slot.evaluation.problem = slot.evaluation.problem or error
-        if verdict.reason == SET_ASIDE:
-            self._set_aside[slot.task.digest] = Verdict(
-                **verdict.model_dump(include={"outcome", "reason", "detail", "log"})
-            )
-        self._conclude(slot, verdict)
+                trial.run.stopped_by = trial.run.stopped_by or error
+        if verdict.reason == TASK_BROKEN:
+            without_measures = Verdict(outcome="error", reason=TASK_BROKEN, detail=verdict.detail, log=verdict.log)
+            self._broken_tasks[trial.task.digest] = without_measures
+        self._conclude(trial, verdict)
 
-    def _conclude(self, slot: Slot, verdict: Verdict) -> None:
-        slot.evaluation.record_verdict(slot.key, verdict)
+    def _conclude(self, trial: PendingTrial, verdict: Verdict) -> None:
+        trial.run.record_verdict(trial.key, verdict)
         self._advance()
+
+
+def _record_ready_made_attempt(trial: PendingTrial) -> None:
+    """For `model=patches`, `reference` and `noop`, whose attempts need no job."""
+    run = trial.run
+    submission = Submission()
+    if run.replay:
+        submission, calls = run.replay.get(trial.task, trial.repeat)
+        already_recorded = len(run.calls.get(trial.key, ()))
+        for call in calls[already_recorded:]:
+            run.record_call(call)
+    elif run.config.model.id == "reference":
+        submission = Submission(run.folder.fix_path(trial.task.id).read_bytes())
+    # A patch that was edited since the last try is graded afresh.
+    if trial.key not in run.attempts or run.patch(trial.key).strip() != submission.patch.strip():
+        run.record_attempt(trial.key, jobs.TimedSubmission(submission, datetime.now(UTC)))

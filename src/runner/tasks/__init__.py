@@ -1,1 +1,1 @@
-"""Where tasks come from, and how they are validated, audited and exported."""
+"""From a repository's history, or from files, to tasks. `stages.py` shows the way that a task takes."""

@@ -14,13 +14,11 @@ LABELS = ("area", "size", "kind", "context_size", "trap", "statement_source")
 SHORTEST_HASH = 7
 
 
-def is_named(task: Task, name: str) -> bool:
+def is_named(task_id: str, commit: str | None, name: str) -> bool:
     """People name a task by its id or by the start of its commit's hash."""
-    return name == task.id or names_commit(name, task.commit or "")
-
-
-def names_commit(name: str, commit: str) -> bool:
-    return name == commit or (len(name) >= SHORTEST_HASH and commit.startswith(name.lower()))
+    if name == task_id:
+        return True
+    return commit is not None and len(name) >= SHORTEST_HASH and commit.startswith(name.lower())
 
 
 def select(task_set: TaskSet, settings: SelectSettings, only: Sequence[str]) -> TaskSet:
@@ -33,9 +31,10 @@ def select(task_set: TaskSet, settings: SelectSettings, only: Sequence[str]) -> 
         why = ", ".join(f"{count} {reason}" for reason, count in reasons) or "nothing"
         raise SetupError(f"{task_set.repository} has no tasks (dropped: {why}). `mine` shows each reason.")
     for key, keeps in _filters(task_set, settings):
-        before, tasks = len(tasks), [task for task in tasks if keeps(task)]
-        if not tasks:
-            raise SetupError(f"select.{key} leaves none of {before} tasks. Widen the selection.")
+        kept = [task for task in tasks if keeps(task)]
+        if not kept:
+            raise SetupError(f"select.{key} leaves none of {len(tasks)} tasks. Widen the selection.")
+        tasks = kept
     if settings.sample:
         tasks = _sample(tasks, settings.sample, settings.seed)
     return task_set.with_tasks(tasks)
@@ -47,18 +46,19 @@ def missing_kinds(task_set: TaskSet) -> list[str]:
 
 
 def _find(task_set: TaskSet, name: str) -> Task:
-    found = [task for task in task_set.tasks if task.id == name] or [t for t in task_set.tasks if is_named(t, name)]
+    found = [task for task in task_set.tasks if task.id == name]
+    if not found:
+        found = [task for task in task_set.tasks if is_named(task.id, task.commit, name)]
     if len(found) == 1:
         return found[0]
     if found:
         raise SetupError(f"only: {name} names {len(found)} tasks. Use an id: {', '.join(task.id for task in found)}.")
     for dropped in task_set.dropped:
-        if names_commit(name, dropped.commit):
+        if is_named(dropped.commit, dropped.commit, name):
             raise SetupError(f"only: {name} was dropped ({dropped.reason}). {dropped.detail}".strip())
     close = get_close_matches(name, [task.id for task in task_set.tasks], n=1)
-    raise SetupError(
-        f"only: there is no task {name}. " + (f"Did you mean {close[0]}?" if close else "`mine` lists them.")
-    )
+    hint = f"Did you mean {close[0]}?" if close else "`mine` lists them."
+    raise SetupError(f"only: there is no task {name}. {hint}")
 
 
 def _filters(task_set: TaskSet, settings: SelectSettings) -> Iterator[tuple[str, Callable[[Task], bool]]]:
@@ -81,8 +81,9 @@ def _filters(task_set: TaskSet, settings: SelectSettings) -> Iterator[tuple[str,
 
 def _has_label(task_set: TaskSet, label: str, wanted: Sequence[str]) -> Callable[[Task], bool]:
     present = {getattr(task, label) for task in task_set.tasks} - {None}
+    unknown = [one for one in wanted if one not in present]
     # Sizes and kinds are checked by their types, and one that the set lacks is no typo.
-    if label not in ("size", "kind", "context_size") and (unknown := [one for one in wanted if one not in present]):
+    if unknown and label not in ("size", "kind", "context_size"):
         known = ", ".join(sorted(present)) or "none"
         raise SetupError(f"select.{label}: no task has {unknown[0]!r}. The tasks have: {known}.")
     return lambda task: getattr(task, label) in wanted
@@ -101,5 +102,5 @@ def _sample(tasks: Sequence[Task], count: int, seed: int) -> list[Task]:
     for task in sorted(tasks, key=lambda task: digest(seed, task.id)):
         turns[task.id] = taken[task.area]
         taken[task.area] += 1
-    chosen = set(sorted(turns, key=turns.__getitem__)[:count])
+    chosen = set(sorted(turns, key=lambda task_id: turns[task_id])[:count])
     return [task for task in tasks if task.id in chosen]

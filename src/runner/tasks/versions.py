@@ -29,7 +29,7 @@ def load_version(home: Home, store: str, version: str) -> TaskSet:
     if version == LATEST and (folder / LATEST).exists():
         version = (folder / LATEST).read_text()
     if version not in stored:
-        newest = sorted(((path.stat().st_mtime, name) for name, path in stored.items()), reverse=True)[:10]
-        known = ", ".join(f"{name} ({datetime.fromtimestamp(saved):%Y-%m-%d})" for saved, name in newest)
+        by_age = sorted(((path.stat().st_mtime, name) for name, path in stored.items()), reverse=True)
+        known = ", ".join(f"{name} ({datetime.fromtimestamp(saved):%Y-%m-%d})" for saved, name in by_age[:10])
         raise SetupError(f"tasks.version={version} is not stored. The newest versions are: {known}.")
     return read_record(stored[version], TaskSet)

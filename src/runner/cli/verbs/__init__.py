@@ -1,1 +1,1 @@
-"""Each verb takes the command and gives the exit status."""
+"""Each verb takes the invocation and the log, says where the log goes, and gives the exit status."""

@@ -3,76 +3,94 @@
 import json
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from runner.cli.invocation import Invocation
-from runner.cli.program import FINISHED
+from runner.cli.log_file import LogFile
+from runner.cli.status import ExitStatus
+from runner.config.loading.building import load_toolchains
 from runner.config.root import Config
 from runner.errors import SetupError
+from runner.records import TaskSet
 from runner.storage.catalogue import RunCatalogue
+from runner.tasks.selection import select
 from runner.tasks.sources.origins import Origin
+from runner.tasks.versions import LATEST, load_version
 
 EARLIER_RUNS = 50
 
 
-def plan(command: Invocation) -> int:
-    ceiling, likely, unknown = 0.0, 0.0, False
-    for name, config in command.configs.items():
-        model, origin = config.model, config.tasks.origin(config.repo, config.open_home())
+class CostForecast(NamedTuple):
+    most_usd: float
+    likely_usd: float | None  # None where no earlier run gives a price a trial
+
+
+def plan(invocation: Invocation, log: LogFile) -> ExitStatus:
+    log.write_in_out_or_home(invocation.config, "plan")
+    forecasts = []
+    for name, config in invocation.configs.items():
+        model = config.model
+        origin = config.tasks.origin(config.repo, config.open_home())
         if model.needs_provider and not config.harness.speaks_to(model):
             print(f"{name}: skipped, as the harness {config.harness.name} cannot speak to {model.id}.")
             continue
-        tasks = _task_count(config, origin)
+        tasks = len(select(_task_set(config, origin), config.select, config.only).tasks)
         trials = tasks * config.repeats
         harness = f" with {config.harness.name}" if model.needs_provider else ""
         print(f"{name}{harness} on {origin.name}: {tasks} tasks x {config.repeats} repeats = {trials} trials")
         if model.needs_provider:
-            most, expected = _costs(config, origin, trials)
-            ceiling, likely, unknown = ceiling + most, likely + (expected or 0), unknown or expected is None
-    cap = command.config.limits.run_usd
-    if ceiling:
-        expectation = "" if unknown else f"; likely ${min(likely, cap):,.2f}"
-        print(f"In all: at most ${min(ceiling, cap):,.2f} (limits.run_usd={cap:g}){expectation}.")
+            forecasts.append(_forecast(config, origin, trials))
+
+    cap = invocation.config.limits.run_usd
+    most = sum(forecast.most_usd for forecast in forecasts)
+    likely = sum(forecast.likely_usd or 0 for forecast in forecasts)
+    if most:
+        all_known = all(forecast.likely_usd is not None for forecast in forecasts)
+        expectation = f"; likely ${min(likely, cap):,.2f}" if all_known else ""
+        print(f"In all: at most ${min(most, cap):,.2f} (limits.run_usd={cap:g}){expectation}.")
     if likely > cap:
         print(f"The cap is likely to leave trials unscored: all of them would cost about ${likely:,.2f}.")
-    return FINISHED
+    return ExitStatus.FINISHED
 
 
-def _task_count(config: Config, origin: Origin) -> int:
-    """From the set that was mined last; failing that, the set is made now."""
-    from runner.tasks.selection import select
-    from runner.tasks.versions import LATEST, load_version
-
-    home = config.open_home()
-    if config.tasks.follows_history or config.tasks.version:
+def _task_set(config: Config, origin: Origin) -> TaskSet:
+    """The one that was mined last; failing that, it is made now."""
+    if config.tasks.version:
+        return load_version(config.open_home(), origin.store, config.tasks.version)
+    if config.tasks.follows_history:
         with suppress(SetupError):
-            stored = load_version(home, origin.store, config.tasks.version or LATEST)
-            if config.tasks.version or stored.made_with == config.task_settings():
-                return len(select(stored, config.select, config.only).tasks)
-    from runner.config.loading.building import load_toolchains
-    from runner.pipeline.sweep import supplied
+            latest = load_version(config.open_home(), origin.store, LATEST)
+            if latest.made_with == config.task_settings():
+                return latest
+    from runner.pipeline.resources import shared_resources
 
     unpaid = config.model_copy(update={"tasks": config.tasks.model_copy(update={"rewrite_model": None})})
-    with supplied(unpaid, load_toolchains()) as resources:
-        task_set = resources.task_set(unpaid, origin, resources.environments(unpaid, origin, model_code=False))
-    return len(select(task_set, config.select, config.only).tasks)
+    with shared_resources(unpaid, load_toolchains()) as resources:
+        return resources.task_set(unpaid, origin, resources.environments(unpaid, origin, model_code=False))
 
 
-def _costs(config: Config, origin: Origin, trials: int) -> tuple[float, float | None]:
+def _forecast(config: Config, origin: Origin, trials: int) -> CostForecast:
     from runner.providers import preflight
 
-    model, limits = config.model, config.limits
-    for warning in preflight.check(model, config.pricing, limits, need_key=False):
+    model = config.model
+    for warning in preflight.check(model, config.pricing, config.limits, need_key=False):
         print(f"  {warning}")
     if not preflight.is_priced(model, config.pricing):
-        return 0, None
-    print(f"  At most ${trials * limits.trial_usd:,.2f} (limits.trial_usd={limits.trial_usd:g}).")
-    spent, done = 0.0, 0
+        return CostForecast(0, None)
+    most = trials * config.limits.trial_usd
+    print(f"  At most ${most:,.2f} (limits.trial_usd={config.limits.trial_usd:g}).")
+
+    spent = 0.0
+    earlier_trials = 0
     for folder in islice(RunCatalogue(config.open_home()).finished(origin.name), EARLIER_RUNS):
-        info, summary = folder.info(), json.loads((folder.path / "summary.json").read_bytes())
-        if (info.model, info.harness) == (model.id, config.harness.name) and summary["cost_usd"] is not None:
-            spent, done = spent + summary["cost_usd"], done + summary["trials"]
-    if not done:
+        info = folder.info()
+        summary = json.loads((folder.path / "summary.json").read_bytes())
+        if info.model == model.id and info.harness == config.harness.name and summary["cost_usd"] is not None:
+            spent += summary["cost_usd"]
+            earlier_trials += summary["trials"]
+    if not earlier_trials:
         print("  No earlier run of it here gives a likely cost. select.sample=3 repeats=1 makes a cheap one.")
-        return trials * limits.trial_usd, None
-    print(f"  Likely ${trials * spent / done:,.2f}, at the ${spent / done:,.3f} a trial of {done} earlier trials.")
-    return trials * limits.trial_usd, trials * spent / done
+        return CostForecast(most, None)
+    each = spent / earlier_trials
+    print(f"  Likely ${trials * each:,.2f}, at the ${each:,.3f} a trial of {earlier_trials} earlier trials.")
+    return CostForecast(most, trials * each)

@@ -1,11 +1,12 @@
-"""`run` and `mine`."""
+"""`run`. The pipeline is imported only once MLflow's process has started, so that the two load side by side."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.cli.invocation import Invocation
-from runner.cli.program import BAD_INPUT, FINISHED, UNFINISHED, WORSE
+from runner.cli.log_file import LogFile
+from runner.cli.status import ExitStatus
 from runner.config.loading.building import load_toolchains
 from runner.errors import InfrastructureError, SetupError
 from runner.reporting.terminal.progress import notice, say
@@ -16,98 +17,80 @@ if TYPE_CHECKING:
     from runner.pipeline.active_run import ActiveRun
 
 
-def run(command: Invocation) -> int:
-    # The mirror starts first, so that MLflow loads while everything else does.
-    with MlflowLogger(command.config.tracking, command.config.open_home()) as mirror:
-        status = _run(command, mirror)
-    for warning in mirror.warnings:
+def run(invocation: Invocation, log: LogFile) -> ExitStatus:
+    with MlflowLogger(invocation.config.tracking, invocation.config.open_home()) as mlflow:
+        status = _run(invocation, log, mlflow)
+    for warning in mlflow.warnings:
         notice(warning)
     return status
 
 
-def _run(command: Invocation, mirror: MlflowLogger) -> int:
-    from runner.pipeline import sweep
-    from runner.pipeline.opening import prepare
+def _run(invocation: Invocation, log: LogFile, mlflow: MlflowLogger) -> ExitStatus:
+    from runner.pipeline import planning, sweep
+    from runner.pipeline.resources import shared_resources
     from runner.pipeline.results import publish
 
-    config, home = command.config, command.config.open_home()
-    jobs = [prepare(name, one, home) for name, one in command.configs.items()]
-    if jobs[0].origin.notice:
-        notice(jobs[0].origin.notice)
-    ready, any_fault = sweep.runnable(jobs, need_key=True)
-    out = config.out or new_folder(home, jobs[0].origin.store.rpartition("-")[0])
+    config = invocation.config
+    home = config.open_home()
+    planned = [planning.plan_run(name, one, home) for name, one in invocation.configs.items()]
+    origin = planned[0].origin
+    if origin.notice:
+        notice(origin.notice)
+    ready, any_refused = planning.runnable(planned)
+    out = config.out or new_folder(home, origin.store.rpartition("-")[0])
     with sweep.claim(out):
-        folders = sweep.folders_of(jobs, out)
-        command.save_config(out, folders)
+        folders = planning.run_folders(planned, out)
+        log.write_in(out)
+        invocation.save_config(out, folders)
         try:
-            with sweep.supplied(config, load_toolchains()) as resources:
-                evaluations = sweep.evaluate(ready, folders, resources, mirror)
-            publish([evaluation.folder for evaluation in evaluations], out, config, mirror)
+            with shared_resources(config, load_toolchains()) as resources:
+                runs = sweep.evaluate(ready, folders, resources, mlflow)
+            publish([run.folder for run in runs], out, config, mlflow)
         except (KeyboardInterrupt, InfrastructureError, OSError):
-            notice(f"\nStopped; nothing finished is lost. To go on:\n  {command.again(out)}")
+            notice(f"\nStopped; nothing finished is lost. To go on:\n  {invocation.again(out)}")
             raise
-        status = _account_for_the_unscored(command, evaluations, out) or (UNFINISHED if any_fault else FINISHED)
-        if config.then_compare and _is_worse(command, evaluations, out):
-            status = WORSE
-    _show_the_way(command, out)
-    return status
+        _explain_unscored(invocation, runs, out, log)
+        is_worse = config.then_compare and _is_worse(invocation, runs, out)
+    _show_next_steps(invocation, out)
+
+    if is_worse:
+        return ExitStatus.WORSE
+    if not any(run.unscored for run in runs):
+        return ExitStatus.UNFINISHED if any_refused else ExitStatus.FINISHED
+    if all(isinstance(run.stopped_by, SetupError) for run in runs):
+        return ExitStatus.BAD_INPUT
+    return ExitStatus.UNFINISHED
 
 
-def _account_for_the_unscored(command: Invocation, evaluations: Sequence["ActiveRun"], out: Path) -> int:
-    unfinished = [evaluation for evaluation in evaluations if len(evaluation.scored) < evaluation.size]
-    for evaluation in unfinished:
-        missing, cause = evaluation.size - len(evaluation.scored), evaluation.problem or evaluation.last_error
-        notice(f"\n{evaluation.info.name}: {missing} of {evaluation.size} trials are unscored. {cause}")
-    if not unfinished:
-        return FINISHED
-    notice(f"To finish them:\n  {command.again(out)}")
-    return BAD_INPUT if all(isinstance(evaluation.problem, SetupError) for evaluation in evaluations) else UNFINISHED
+def _explain_unscored(invocation: Invocation, runs: Sequence["ActiveRun"], out: Path, log: LogFile) -> None:
+    unfinished = [run for run in runs if run.unscored]
+    for run in unfinished:
+        cause = run.stopped_by or run.last_error
+        notice(f"\n{run.info.name}: {run.unscored} of {run.size} trials are unscored. {cause}")
+    if unfinished:
+        notice(f"The log is {log.path}. To finish them:\n  {invocation.again(out)}")
 
 
-def _is_worse(command: Invocation, evaluations: Sequence["ActiveRun"], out: Path) -> bool:
-    """A sweep's last job is compared with its first, and a single run with `baseline`."""
-    from runner.cli.verbs.results import compare_folders
+def _is_worse(invocation: Invocation, runs: Sequence["ActiveRun"], out: Path) -> bool:
+    """A sweep's last run is compared with its first, and a single run with `baseline`."""
     from runner.pipeline.finding import NoRunError, find_runs
+    from runner.pipeline.results import compare_runs
 
-    candidate = [evaluations[-1].folder]
+    config = invocation.config
+    candidate = runs[-1].folder
+    if len(runs) > 1:
+        return compare_runs(config, [runs[0].folder], [candidate], out=None).verdict == "worse"
     try:
-        baseline = [evaluations[0].folder] if evaluations[1:] else find_runs(command.config, "baseline", candidate[0])
+        baseline = find_runs(config, "baseline", candidate)
     except NoRunError:
         say("\nThere is no earlier run to compare with; this one will be the next one's baseline.")
         return False
-    return compare_folders(command.config, baseline, candidate, None if evaluations[1:] else out) == WORSE
+    return compare_runs(config, baseline, [candidate], out).verdict == "worse"
 
 
-def _show_the_way(command: Invocation, out: Path) -> None:
+def _show_next_steps(invocation: Invocation, out: Path) -> None:
+    this_run = [f"out={out}"] if invocation.config.out else []
     say(f"\nReport   {out / 'report.html'}")
-    say(f"Review   {command.suggest('review', *([f'out={out}'] if command.config.out else []))}")
-    if command.config.tracking.enabled:
-        say(f"MLflow   {command.suggest('ui', *([f'out={out}'] if command.config.out else []))}")
-
-
-def mine(command: Invocation) -> int:
-    from runner.pipeline import sweep
-    from runner.reporting.terminal.funnel import print_funnel, print_tasks
-    from runner.storage.runs import RunFolder, runs_in
-    from runner.tasks.selection import missing_kinds, select
-
-    config, home = command.config, command.config.open_home()
-    origin = config.tasks.origin(config.repo, home)
-    if origin.notice:
-        notice(origin.notice)
-    out = config.out or new_folder(home, "tasks")
-    with sweep.claim(out), sweep.supplied(config, load_toolchains()) as resources:
-        if runs_in(out):
-            raise SetupError(f"{out} holds a run. Give a new out.")
-        command.save_config(out)
-        task_set = resources.task_set(config, origin, resources.environments(config, origin, model_code=False))
-        chosen = select(task_set, config.select, config.only) if task_set.tasks else task_set
-        RunFolder(out).write_task_set(chosen)
-    print_funnel(task_set)
-    print_tasks(chosen)
-    if chosen.tasks and (lacking := missing_kinds(chosen)):
-        say(f"No task is of the kind: {', '.join(lacking)}. Results will say nothing of such work.")
-    if version := resources.versions.get(origin.store):
-        say(f"\nVersion  {version} (use it again with tasks.version={version})")
-    say(f"Files    {out / 'tasks.jsonl'}, and dropped.jsonl beside it")
-    return UNFINISHED if any(dropped.reason == "sandbox" for dropped in task_set.dropped) else FINISHED
+    say(f"Review   {invocation.suggest('review', *this_run)}")
+    if invocation.config.tracking.enabled:
+        say(f"MLflow   {invocation.suggest('ui', *this_run)}")

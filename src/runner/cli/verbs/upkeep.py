@@ -4,9 +4,13 @@ import shutil
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+
+from packaging.version import Version
 
 from runner.cli.invocation import Invocation
-from runner.cli.program import BAD_INPUT, FINISHED
+from runner.cli.log_file import LogFile
+from runner.cli.status import ExitStatus
 from runner.config.loading.building import load_toolchains
 from runner.config.root import Config
 from runner.errors import InfrastructureError, SetupError
@@ -19,27 +23,28 @@ from runner.sandbox.host import remove_tree
 from runner.sandbox.layers import LayerCache
 from runner.sandbox.local import LocalSandbox
 
-OLDEST_GIT = (2, 31)
+OLDEST_GIT = Version("2.31")
 LEAST_FREE_GB = 2
 
 
-def doctor(command: Invocation) -> int:
+def doctor(invocation: Invocation, log: LogFile) -> ExitStatus:
     from runner.tracking import ui
 
-    config, home = command.config, command.config.open_home()
+    config = invocation.config
+    log.write_in_out_or_home(config, "doctor")
     needed = [
         _report("git", _git),
         _report("tasks", lambda: _tasks(config)),
         _report("sandbox", lambda: _sandbox(config)),
-        *(_report("model", lambda one=one: _model(one)) for one in command.configs.values()),  # type: ignore[misc]
+        *(_report("model", partial(_model, one)) for one in invocation.configs.values()),
         _report("disk", lambda: _disk(config)),
-        _report("tracking", lambda: ui.check(config.tracking, home)),
+        _report("tracking", lambda: ui.check(config.tracking, config.open_home())),
     ]
     say("\nToolchains on this machine, which bubblewrap uses; Docker takes them from images:")
     for name, toolchain in load_toolchains().items():
         if toolchain.markers:
             _report(name, toolchain.check, failure="none")
-    return FINISHED if all(needed) else BAD_INPUT
+    return ExitStatus.FINISHED if all(needed) else ExitStatus.BAD_INPUT
 
 
 def _report(name: str, check: Callable[[], str], failure: str = "FAIL") -> bool:
@@ -55,8 +60,9 @@ def _git() -> str:
     if not shutil.which("git"):
         raise SetupError("git is not installed.")
     version = subprocess.run(["git", "version"], capture_output=True, text=True).stdout.split()[2]
-    if tuple(map(int, version.split(".")[:2])) < OLDEST_GIT:
-        raise SetupError(f"git {version} is older than {'.'.join(map(str, OLDEST_GIT))}. Upgrade it.")
+    major_and_minor = ".".join(version.split(".")[:2])  # what follows may be a vendor's own
+    if Version(major_and_minor) < OLDEST_GIT:
+        raise SetupError(f"git {version} is older than {OLDEST_GIT}. Upgrade it.")
     return version
 
 
@@ -68,10 +74,12 @@ def _tasks(config: Config) -> str:
 def _sandbox(config: Config) -> str:
     """Runs a command in it, as an engine that answers may still lack the image."""
     chosen = config.sandbox.choose(runs_model_code=True) if isinstance(config.sandbox, AutoSandbox) else config.sandbox
-    version, layers = chosen.check(), LayerCache(chosen, config.open_home(), config.limits)
+    version = chosen.check()
+    layers = LayerCache(chosen, config.open_home(), config.limits)
     try:
         with layers.open([layers.get(Recipe("doctor", "true"))]) as session:
-            if not (done := session.run("command -v tar && command -v head", 60)).ok:
+            done = session.run("command -v tar && command -v head", 60)
+            if not done.ok:
                 raise SetupError(f"The sandbox needs sh, tar and head. {done.output}")
     finally:
         chosen.sweep()
@@ -95,11 +103,14 @@ def _disk(config: Config) -> str:
     return f"{free:,.0f} GB free in {folder}"
 
 
-def clean(command: Invocation) -> int:
+def clean(invocation: Invocation, log: LogFile) -> ExitStatus:
     """Stores stay, as stored runs and task sets name their trees; so do trackers' replies and rewritten statements."""
-    home = command.config.open_home()
+    home = invocation.config.open_home()
     with home.alone():
-        free_before, removed = shutil.disk_usage(home.folder()).free, 0
+        free_before = shutil.disk_usage(home.folder()).free
+        remove_tree(home.folder("logs"))
+        log.write_in_out_or_home(invocation.config, "clean")
+        removed = 0
         sandboxes: list[Sandbox] = [BubblewrapSandbox(), LocalSandbox()]
         with suppress(SetupError):
             DockerSandbox().check()
@@ -114,4 +125,4 @@ def clean(command: Invocation) -> int:
         freed = max(0, shutil.disk_usage(home.path).free - free_before) / 2**20
     say(f"Removed {removed} environments and download caches, and the cached verdicts: {freed:,.0f} MB on this disk.")
     say(f"Runs, task sets and the MLflow store in {home.path} are untouched.")
-    return FINISHED
+    return ExitStatus.FINISHED

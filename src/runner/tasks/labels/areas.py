@@ -16,13 +16,15 @@ if TYPE_CHECKING:
     from pathspec import PathSpec
     from pathspec.pattern import Pattern
 
-Rule = tuple[str, str]
-Changes = Sequence[Sequence[str]]
-Place = tuple[str, ...]  # a folder, or a module when its last part ends in ".*"
+Rule = tuple[str, str]  # a .gitignore pattern, and the area of the files that it matches
+Changes = Sequence[Sequence[str]]  # the source files of each recent change
+AreaPath = tuple[str, ...]  # a folder, or a module when its last part ends in ".*"
 
 OTHER = "other"
-UNTELLING_FOLDERS = {"src", "lib", "source", "main", "java", "kotlin", "pkg", "internal"}
+GENERIC_FOLDERS = {"src", "lib", "source", "main", "java", "kotlin", "pkg", "internal"}
 CODEOWNERS_FILES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
+SECTION_HEADING = re.compile(r"\^?\[([^\]]+)\](\[\d+\])?(\s|$)")
+LARGEST_OWNER_SHARE = 2 / 3
 DIVIDE_ABOVE_SHARE = 1 / 3
 DIVIDE_INTO_MODULES_FROM = 20  # changes
 
@@ -33,9 +35,10 @@ def area_finder(areas: Sequence[Rule]) -> Callable[[str], str]:
 
     @cache
     def area_of(path: str) -> str:
-        if rules and (match := rules.check_file(path)).include and match.index is not None:
+        match = rules.check_file(path) if rules else None
+        if match and match.include and match.index is not None:
             return areas[match.index][1]
-        folders = [part for part in PurePosixPath(path).parent.parts if part not in UNTELLING_FOLDERS]
+        folders = [part for part in PurePosixPath(path).parent.parts if part not in GENERIC_FOLDERS]
         return "/".join(folders[:2]) or OTHER
 
     return area_of
@@ -49,7 +52,8 @@ def find_areas(settings: CurationSettings, changes: Changes, store: GitStore, he
     owned = _by_owner(store, head, changes) if head and settings.areas_from != "layout" else []
     if settings.areas_from == "codeowners" and not owned:
         raise SetupError(f"tasks.areas_from=codeowners, but none of {', '.join(CODEOWNERS_FILES)} owns recent work.")
-    if owned and (settings.areas_from == "codeowners" or max(work_mix(owned, changes).values()) <= 2 / 3):
+    owners_divide_the_work = owned and max(work_mix(owned, changes).values()) <= LARGEST_OWNER_SHARE
+    if settings.areas_from == "codeowners" or owners_divide_the_work:
         return (*owned, *own)
     return (*_by_layout(changes), *own)
 
@@ -74,7 +78,7 @@ def _compile(patterns: Sequence[str]) -> "PathSpec[Pattern]":
         raise SetupError(f"An area's pattern is not in .gitignore syntax: {error}") from None
 
 
-def _enough(changes: Changes) -> int:
+def _fewest_changes(changes: Changes) -> int:
     """The changes that a part needs to stand alone, so that it is likely to hold several tasks."""
     return min(15, math.ceil(len(changes) * 0.08))
 
@@ -83,14 +87,14 @@ def _by_layout(changes: Changes) -> list[Rule]:
     if not changes:
         return []
     files = [(number, PurePosixPath(path).parts) for number, paths in enumerate(changes) for path in paths]
-    places = sorted(place for place in _divide((), files, len(changes), _enough(changes)) if place)
+    places = sorted(place for place in _divide((), files, len(changes), _fewest_changes(changes)) if place)
     return [("*", OTHER), *((_pattern(place), _name(place, places)) for place in places)]
 
 
-def _divide(folder: Place, files: Sequence[tuple[int, Place]], total: int, enough: int) -> Iterator[Place]:
+def _divide(folder: AreaPath, files: Sequence[tuple[int, AreaPath]], total: int, enough: int) -> Iterator[AreaPath]:
     """The areas in a folder: its busy children if it takes much of the work, and itself if enough work remains."""
 
-    def changes_in(some: Sequence[tuple[int, Place]]) -> int:
+    def changes_in(some: Sequence[tuple[int, AreaPath]]) -> int:
         return len({change for change, _ in some})
 
     here = changes_in(files)
@@ -100,7 +104,9 @@ def _divide(folder: Place, files: Sequence[tuple[int, Place]], total: int, enoug
     children = defaultdict(list)
     for change, parts in files:
         name = parts[len(folder)]
-        children[name if len(parts) > len(folder) + 1 else f"{name.split('.')[0]}.*"].append((change, parts))
+        if len(parts) == len(folder) + 1:
+            name = f"{name.split('.')[0]}.*"  # a module, whatever its suffix
+        children[name].append((change, parts))
     rest = []
     for name, inside in children.items():
         if not name.endswith(".*") and changes_in(inside) >= enough:
@@ -113,25 +119,28 @@ def _divide(folder: Place, files: Sequence[tuple[int, Place]], total: int, enoug
         yield folder
 
 
-def _pattern(place: Place) -> str:
+def _pattern(place: AreaPath) -> str:
     path = "/".join(place)
     literal = re.sub(r"([\\*?\[\]])", r"\\\1", path.removesuffix(".*"))
     return f"/{literal}.*" if path.endswith(".*") else f"/{literal}/"
 
 
-def _name(place: Place, places: Sequence[Place]) -> str:
+def _name(place: AreaPath, places: Sequence[AreaPath]) -> str:
     """The shortest ending of the path that tells it from the other areas."""
 
-    def telling(some: Place) -> list[str]:
-        return [part.removesuffix(".*") for part in some if part not in UNTELLING_FOLDERS] or [some[-1]]
+    def meaningful(some: AreaPath) -> list[str]:
+        return [part.removesuffix(".*") for part in some if part not in GENERIC_FOLDERS] or [some[-1]]
 
-    parts = telling(place)
-    others = [telling(other) for other in places if other != place] + [[OTHER]]
+    parts = meaningful(place)
+    others = [meaningful(other) for other in places if other != place] + [[OTHER]]
     endings = (parts[-size:] for size in range(1, len(parts) + 1))
-    name = "/".join(next((end for end in endings if all(other[-len(end) :] != end for other in others)), place))
+    unique = (end for end in endings if all(other[-len(end) :] != end for other in others))
+    name = "/".join(next(unique, place))
     inside = [other[: len(place)] == place for other in places if other != place]
+    if not any(inside):
+        return name
     # What is left of the folder that holds every area needs no name of its own.
-    return name if not any(inside) else OTHER if all(inside) else f"{name}/{OTHER}"
+    return OTHER if all(inside) else f"{name}/{OTHER}"
 
 
 def _by_owner(store: GitStore, head: str, changes: Changes) -> list[Rule]:
@@ -141,7 +150,7 @@ def _by_owner(store: GitStore, head: str, changes: Changes) -> list[Rule]:
     rules = [("*", OTHER), *_owner_rules(text.decode("utf-8-sig", errors="replace"))]
     area_of = area_finder(rules)
     counts = Counter(area for paths in changes for area in {area_of(path) for path in paths})
-    busy = {area for area, count in counts.items() if count >= _enough(changes)} - {OTHER}
+    busy = {area for area, count in counts.items() if count >= _fewest_changes(changes)} - {OTHER}
     return [(pattern, area if area in busy else OTHER) for pattern, area in rules] if busy else []
 
 
@@ -150,7 +159,8 @@ def _owner_rules(text: str) -> Iterator[Rule]:
     section = ""
     for line in text.splitlines():
         line = re.sub(r"(^|\s)#.*", "", line).strip()
-        if heading := re.match(r"\^?\[([^\]]+)\](\[\d+\])?(\s|$)", line):
+        heading = SECTION_HEADING.match(line)
+        if heading:
             section = heading[1]
         elif line:
             pattern, *owners = re.split(r"(?<!\\)\s+", line)
@@ -160,4 +170,7 @@ def _owner_rules(text: str) -> Iterator[Rule]:
                 _compile([pattern])
             except SetupError:
                 continue  # the hosts skip such a line too
-            yield pattern.lstrip("!"), OTHER if pattern[0] == "!" else section or team or path or OTHER
+            if pattern.startswith("!"):
+                yield pattern.lstrip("!"), OTHER
+            else:
+                yield pattern, section or team or path or OTHER

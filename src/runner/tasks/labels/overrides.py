@@ -1,7 +1,7 @@
 """The user's own word on tasks: labels, statements and exclusions, in a YAML or CSV file that mining never writes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,22 @@ from pydantic import ValidationError
 
 from runner.config.schema.tasks import Flag, Kind, OneOrMore, Size
 from runner.errors import SetupError
-from runner.records import Task
+from runner.records import Dropped
 from runner.settings import Settings
 from runner.storage.tables import plain, read_limited, read_table
 from runner.tasks.selection import is_named
+from runner.tasks.stages import Candidate, Labels
 
 DEFAULT_NAMES = ("ownbench-tasks.yaml", "ownbench-tasks.yml", "ownbench-tasks.csv")
 LARGEST_MB = 8
 NAME_COLUMNS = ("task", "id", "taskid", "commit")
+SCIENTIFIC_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
+NON_BREAKING_SPACE_AS_SYNTAX = re.compile(r"(?m)(?::|^ *)\xa0")
 
 
 class Override(Settings):
+    """One task's entry in the file."""
+
     statement: str | None = None
     title: str | None = None
     area: str | None = None
@@ -32,12 +37,15 @@ class Override(Settings):
     exclude: bool = False
     note: str = ""
 
-    @property
-    def labels(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"statement", "exclude", "note"}, exclude_none=True)
+    def applied_to(self, labels: Labels) -> Labels:
+        labels = labels._replace(**self.model_dump(exclude={"statement", "exclude", "note"}, exclude_none=True))
+        notes = {flag: labels.flag_notes[flag] for flag in labels.flags if flag in labels.flag_notes}
+        return labels._replace(flag_notes=notes)
 
 
 class Overrides:
+    """The whole file, by the names that it gives its tasks."""
+
     def __init__(self, setting: str | None, folder: Path) -> None:
         found = [folder / name for name in DEFAULT_NAMES if (folder / name).exists()]
         if not setting and len(found) > 1:
@@ -52,11 +60,16 @@ class Overrides:
                     raise SetupError(f"{self.path}, line {line}: {name} is listed twice. Keep one entry.")
                 self.entries[name] = _override(f"{self.path}, line {line} ({name})", fields)
 
-    def of(self, task: Task) -> Override | None:
-        names = [name for name in self.entries if is_named(task, name)]
+    def of(self, candidate: Candidate) -> Override:
+        names = [name for name in self.entries if is_named(candidate.id, candidate.commit, name)]
         if len(names) > 1:
             raise SetupError(f"{self.path}: {names[0]} and {names[1]} are the same task. Keep one entry.")
-        return self.entries[names[0]] if names else None
+        return self.entries[names[0]] if names else Override()
+
+    def unused(self, candidates: Sequence[Candidate], dropped: Sequence[Dropped]) -> list[str]:
+        """The names that fit nothing, and so may be mistyped."""
+        known = [(one.id, one.commit) for one in candidates] + [(one.commit, one.commit) for one in dropped]
+        return [name for name in self.entries if not any(is_named(task_id, commit, name) for task_id, commit in known)]
 
 
 def users_file(setting: str, folder: Path) -> Path:
@@ -65,18 +78,21 @@ def users_file(setting: str, folder: Path) -> Path:
     return path if path.exists() or not (folder / path).exists() else folder / path
 
 
+def _typed_value(field: str, text: str) -> str | list[str]:
+    if field == "flags":
+        return [] if text.lower() == "none" else text.lower().replace(",", " ").replace(";", " ").split()
+    return text.lower() if field in ("size", "kind", "context_size", "exclude") else text
+
+
 def _override(place: str, fields: dict[str, Any]) -> Override:
     names = {plain(name): name for name in Override.model_fields}
-    given = {
-        names.get(plain(name), name): value.strip() if isinstance(value, str) else value
-        for name, value in fields.items()
-    }
-    given = {name: value for name, value in given.items() if value not in ("", "~", "null")}
-    for name in ("size", "kind", "context_size", "exclude", "flags"):
-        if isinstance(given.get(name), str):
-            given[name] = given[name].lower()
-    if isinstance(flags := given.get("flags"), str):
-        given["flags"] = [] if flags == "none" else flags.replace(",", " ").replace(";", " ").split()
+    given = {}
+    for typed_name, value in fields.items():
+        name = names.get(plain(typed_name), typed_name)
+        if not isinstance(value, str):
+            given[name] = value
+        elif value.strip() not in ("", "~", "null"):
+            given[name] = _typed_value(name, value.strip())
     try:
         return Override.model_validate(given)
     except ValidationError as error:
@@ -94,14 +110,15 @@ def _from_csv(path: Path, text: str) -> Iterator[tuple[int, str, dict[str, Any]]
         names = [row.pop(column)[0] for column in NAME_COLUMNS if column in row]
         # Columns of the user's own are passed over; one that looks like a mistyped field is reported.
         row = {name: cells for name, cells in row.items() if get_close_matches(name, fields, cutoff=0.75)}
-        if row and not names:
+        if not row:
+            continue
+        if not names:
             raise SetupError(f"{path}, line {line}: the row names no task.")
-        if row and re.fullmatch(r"\d(?:[.,]\d+)?E\+\d+", names[0]):
+        if SCIENTIFIC_NUMBER.fullmatch(names[0]):
             raise SetupError(
                 f"{path}, line {line}: a spreadsheet made the hash {names[0]} a number. Use the task's id."
             )
-        if row:
-            yield line, names[0].removeprefix("'"), {name: cells[0] for name, cells in row.items()}
+        yield line, names[0].removeprefix("'"), {name: cells[0] for name, cells in row.items()}
 
 
 def _from_yaml(path: Path, text: str) -> Iterator[tuple[int, str, dict[str, Any]]]:
@@ -125,7 +142,15 @@ def _from_yaml(path: Path, text: str) -> Iterator[tuple[int, str, dict[str, Any]
                 raise SetupError(f"{path}, line {line}: {key.value} has a field twice. Keep one.")
             yield line, key.value.strip(), {str(name): given for name, given in fields.items()}
     except (yaml.YAMLError, RecursionError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        advice = "Indent with spaces, not tabs." if r"\t" in str(problem) else "Put quotes around text with a colon."
-        advice = "Retype its non-breaking spaces." if re.search(r"(?m)(?::|^ *)\xa0", text) else advice
-        raise SetupError(f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem}. {advice}") from None
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        problem = str(getattr(error, "problem", error))
+        raise SetupError(f"{place}: {problem}. {_yaml_advice(text, problem)}") from None
+
+
+def _yaml_advice(text: str, problem: str) -> str:
+    if NON_BREAKING_SPACE_AS_SYNTAX.search(text):
+        return "Retype its non-breaking spaces."
+    if r"\t" in problem:
+        return "Indent with spaces, not tabs."
+    return "Put quotes around text with a colon."

@@ -1,63 +1,98 @@
-"""Sorts tasks by size, by how much there is to read, and by kind of work."""
+"""Works out a task's labels: its area, its size, how much there is to read, and its kind of work."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from runner.config.schema.tasks import Kind, Size
-from runner.records import Task
 from runner.tasks.labels.areas import OTHER
+from runner.tasks.stages import Audit, Labels, Statement, ValidatedCandidate
+from runner.tasks.statements.changelogs import Changelog
+from runner.tasks.statements.drafting import draft, title_of
+from runner.tasks.statements.lookup import local_key
+from runner.tasks.trackers.base import Discussion
 
 FIX_LINES = (20, 100)  # the most for small, and for medium
 CONTEXT_BYTES = (32_000, 128_000)  # about 8,000 and 32,000 tokens
-TAGS: tuple[tuple[Kind, str], ...] = (
-    ("migration", r"migrat\w*|upgrade|deprecat\w*"),
-    ("fix", r"bug\w*|fix\w*|hotfix|defect|regression|robustness|security"),
-    ("feature", r"feat\w*|enhancement|new|story|improvement"),
-    ("refactor", r"refactor\w*|clean-?up|perf\w*"),
-)
-VERBS: tuple[tuple[Kind, str], ...] = (
-    ("fix", r"fix\w*|prevent|avoid|revert|don't|do not|correct|restore"),
-    (
-        "migration",
-        r"migrat\w+|upgrade|port|deprecate|drop (?:support|python|node)|(?:add )?support (?:for )?\w+ v?\d+\b",
-    ),
-    ("refactor", r"refactor\w*|rename|move|extract|simplify|reorgani[sz]e|inline|tidy|clean ?up|rewrite|rework"),
-    ("feature", r"add\w*|allow\w*|support\w*|implement\w*|introduc\w+|offer|expose|provide|enable|accept|new"),
-)
+TITLE_TAG = re.compile(r"\[([^\]]+)\]|(\w+)(?:\([^)]*\))?!?:")  # `[bug]` or `fix(parser):`
+TAGS: dict[Kind, str] = {
+    "migration": r"migrat\w*|upgrade|deprecat\w*",
+    "fix": r"bug\w*|fix\w*|hotfix|defect|regression|robustness|security",
+    "feature": r"feat\w*|enhancement|new|story|improvement",
+    "refactor": r"refactor\w*|clean-?up|perf\w*",
+}
+VERBS: dict[Kind, str] = {
+    "fix": r"fix\w*|prevent|avoid|revert|don't|do not|correct|restore",
+    "migration": r"migrat\w+|upgrade|port|deprecate|drop (?:support|python|node)"
+    r"|(?:add )?support (?:for )?\w+ v?\d+\b",
+    "refactor": r"refactor\w*|rename|move|extract|simplify|reorgani[sz]e|inline|tidy|clean ?up|rewrite|rework",
+    "feature": r"add\w*|allow\w*|support\w*|implement\w*|introduc\w+|offer|expose|provide|enable|accept|new",
+}
 
 
-def size_of(task: Task) -> Size:
-    return _band(task.fix_lines, FIX_LINES)
+@dataclass(frozen=True)
+class Labeller:
+    """Holds what labelling needs to know of the whole task set."""
+
+    area_of: Callable[[str], str]
+    sharpness: Mapping[str, float]  # by task id
+    tracker_project: str
+
+    def label(self, task: ValidatedCandidate, statement: Statement, audit: Audit, discussion: Discussion) -> Labels:
+        given = task.candidate.labels
+        flag_notes = dict(audit.flags)
+        sharpness = self.sharpness.get(task.candidate.id)
+        if sharpness is not None and sharpness < 1:
+            note = f"The tests still pass with {1 - sharpness:.0%} of the fix's hunks undone, one at a time."
+            flag_notes["blunt_tests"] = note
+        return Labels(
+            title=title_of(statement.text),
+            area=given.area or self._main_area(audit.changed_lines),
+            size=given.size or _size(task.validation.files.fix_lines, FIX_LINES),
+            kind=given.kind or _kind(task, statement, audit, discussion),
+            context_size=_size(audit.bytes_to_read, CONTEXT_BYTES),
+            trap=given.trap,
+            sharpness=sharpness,
+            flags=tuple(flag_notes),
+            flag_notes=flag_notes,
+            references=tuple(dict.fromkeys(local_key(key, self.tracker_project) for key in statement.references)),
+        )
+
+    def _main_area(self, changed_lines: Mapping[str, int]) -> str:
+        """The area in which the fix changed most."""
+        totals: Counter[str] = Counter()
+        for path, count in sorted(changed_lines.items()):
+            totals[self.area_of(path)] += count
+        return max(totals, key=lambda area: totals[area], default=OTHER)
 
 
-def context_size_of(bytes_to_read: int) -> Size:
-    return _band(bytes_to_read, CONTEXT_BYTES)
+def _size(amount: int, limits: tuple[int, int]) -> Size:
+    if amount <= limits[0]:
+        return "small"
+    return "medium" if amount <= limits[1] else "large"
 
 
-def main_area(lines: Mapping[str, int], area_of: Callable[[str], str]) -> str:
-    """The area in which the fix changed most."""
-    totals: Counter[str] = Counter()
-    for path, count in sorted(lines.items()):
-        totals[area_of(path)] += count
-    return max(totals, key=totals.__getitem__, default=OTHER)
-
-
-def kind_of(task: Task, titles: Sequence[str], tracker_labels: Sequence[str], adds_names: bool) -> Kind:
-    """The team's own word counts first: the tracker's labels, a tag such as `feat:`, then the title's verb."""
-    if task.test_files and not task.source_files:
+def _kind(task: ValidatedCandidate, statement: Statement, audit: Audit, discussion: Discussion) -> Kind:
+    files = task.validation.files
+    if files.test_files and not files.source_files:
         return "test-writing"
-    tagged = (re.match(r"\[([^\]]+)\]|(\w+)(?:\([^)]*\))?!?:", title) for title in titles)
-    tags = [*tracker_labels, *(tag[1] or tag[2] for tag in tagged if tag)]
-    for kind, pattern in TAGS:
-        if any(re.search(rf"(?i)\b(?:{pattern})\b", tag) for tag in tags):
+    titles = [title_of(statement.request)]
+    if task.candidate.change:
+        titles.insert(0, title_of(draft(task.candidate.change, Changelog(), Discussion()).text))
+    tracker_labels = [label for one in (*discussion.issues, discussion.pull_request) if one for label in one.labels]
+    return _stated_kind(titles, tracker_labels) or ("feature" if audit.adds_public_names else "fix")
+
+
+def _stated_kind(titles: Sequence[str], tracker_labels: Sequence[str]) -> Kind | None:
+    """The team's own word: the tracker's labels or a tag such as `feat:`, and failing those the title's verb."""
+    title_tags = [TITLE_TAG.match(title) for title in titles]
+    tags = [*tracker_labels, *(tag[1] or tag[2] for tag in title_tags if tag)]
+    for kind, words in TAGS.items():
+        if any(re.search(rf"(?i)\b(?:{words})\b", tag) for tag in tags):
             return kind
     for title in titles:
-        for kind, pattern in VERBS:
-            if re.match(rf"(?i)(?:\[[^\]]*\] *|\S+: +)?(?:{pattern})\b", title):
+        for kind, verbs in VERBS.items():
+            if re.match(rf"(?i)(?:\[[^\]]*\] *|\S+: +)?(?:{verbs})\b", title):
                 return kind
-    return "feature" if adds_names else "fix"
-
-
-def _band(amount: int, limits: tuple[int, int]) -> Size:
-    return "small" if amount <= limits[0] else "medium" if amount <= limits[1] else "large"
+    return None

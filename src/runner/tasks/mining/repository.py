@@ -6,7 +6,6 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from runner.errors import SetupError
@@ -21,25 +20,24 @@ REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX
 LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n")
 
 
-def is_url(location: str) -> bool:
-    return bool(URL.match(location))
-
-
-def public(url: str) -> str:
+def public_url(url: str) -> str:
+    """Without a user or a password."""
     return re.sub(r"(?<=://)[^/@\s]+@", "", url)
 
 
 @dataclass(frozen=True)
 class Repository:
+    """The user's repository, on this machine or at a URL."""
+
     location: str  # a checkout's top folder, a bare repository, or a URL
-    git_folder: Path | None
-    origin: str | None
+    git_folder: Path | None  # None for a URL
+    remote_url: str | None  # that of `origin`
     subfolder: str = ""  # where in the checkout the user pointed
 
     @classmethod
     def find(cls, location: str) -> "Repository":
-        if is_url(location):
-            return cls(location, None, public(location))
+        if URL.match(location):
+            return cls(location, None, public_url(location))
         folder = Path(location).expanduser().resolve()
         if not folder.is_dir():
             raise SetupError(f"repo: there is no folder {location}.")
@@ -55,12 +53,12 @@ class Repository:
         except GitError:  # a bare repository, or the inside of .git
             top = git_folder.removesuffix("/.git")
         origin = _users_git(folder, "config", "--local", "--default=", "--get", "remote.origin.url")
-        return cls(top, Path(git_folder), public(origin) or None, subfolder.rstrip("/"))
+        return cls(top, Path(git_folder), public_url(origin) or None, subfolder.rstrip("/"))
 
     @property
     def name(self) -> str:
         """The origin's name where there is one, so that colleagues' clones agree."""
-        named = self.origin if self.origin and is_url(self.origin) else self.location
+        named = self.remote_url if self.remote_url and URL.match(self.remote_url) else self.location
         return re.split(r"[/:]", named.rstrip("/").removesuffix(".git").rstrip("/"))[-1] or "repository"
 
     def copy_into(self, home: Home, store: GitStore, ref: str) -> str:
@@ -76,7 +74,7 @@ class Repository:
             return head
 
     def copy_branches_into(self, home: Home, store: GitStore) -> None:
-        kept = f"refs/sources/{digest(public(self.location))}"
+        kept = f"refs/sources/{digest(public_url(self.location))}"
         branches = [f"+refs/{kind}/*:{kept}/{kind}/*" for kind in ("heads", "remotes")]
         with _fetching(home, store):
             _fetch(store, self.location, [f"+HEAD:{kept}/HEAD", *branches, "+refs/tags/*:refs/tags/*"])
@@ -115,14 +113,17 @@ def _fetch(store: GitStore, location: str, refspecs: list[str], *options: str) -
     try:
         _users_git(store.path, *command, *options, "--", location, *refspecs)
     except GitError as error:
-        raise SetupError(f"Cannot fetch {public(location)}: {public(str(error))}") from None
+        raise SetupError(f"Cannot fetch {public_url(location)}: {public_url(str(error))}") from None
 
 
 class TreeResolver:
     """Trees as a checkout would have them: with submodules' files, and with LFS files in place of their pointers."""
 
     def __init__(self, repository: Repository, store: GitStore, home: Home) -> None:
-        self._repository, self._store, self._home = repository, store, home
+        self._repository = repository
+        self._store = store
+        self._home = home
+        self._fetched_submodules = False
 
     def tree_of(self, commit: str) -> str:
         store = self._store
@@ -134,35 +135,38 @@ class TreeResolver:
         for path, entry in store.entries(tree).items():
             if entry.mode == SUBMODULE and self._has_commit(entry.blob):
                 inner = store.entries(self.tree_of(entry.blob))
-                edits |= {path: None} | {f"{path}/{name}": value for name, value in inner.items()}
+                edits[path] = None
+                edits |= {f"{path}/{name}": file for name, file in inner.items()}
         return store.edit(tree, edits | self._large_files(tree))
 
     def _has_commit(self, commit: str) -> bool:
-        return self._store.read(commit) is not None or (
-            self._submodules_fetched and self._store.read(commit) is not None
-        )
+        if self._store.read(commit) is None and not self._fetched_submodules:
+            self._fetch_submodules()
+        return self._store.read(commit) is not None
 
-    @cached_property
-    def _submodules_fetched(self) -> bool:
+    def _fetch_submodules(self) -> None:
         """They come from the user's checkout, where `git submodule update --init` put them."""
-        modules = self._repository.git_folder / "modules" if self._repository.git_folder else None
-        folders = (
-            [head.parent for head in modules.glob("**/HEAD") if (head.parent / "objects").is_dir()] if modules else []
-        )
+        self._fetched_submodules = True
+        if not self._repository.git_folder:
+            return
         with _fetching(self._home, self._store):
-            for folder in folders:
-                kept = f"refs/modules/{digest(str(folder))}"
-                _fetch(self._store, str(folder), [f"+HEAD:{kept}/HEAD", f"+refs/*:{kept}/refs/*"])
-        return bool(folders)
+            for head in self._repository.git_folder.glob("modules/**/HEAD"):
+                if (head.parent / "objects").is_dir():
+                    kept = f"refs/modules/{digest(str(head.parent))}"
+                    _fetch(self._store, str(head.parent), [f"+HEAD:{kept}/HEAD", f"+refs/*:{kept}/refs/*"])
 
-    def _large_files(self, tree: str) -> dict[str, Entry | File | None]:
+    def _large_files(self, tree_id: str) -> dict[str, Entry | File | None]:
         if not self._repository.git_folder:
             return {}
+        tree = self._store.tree(tree_id)
         found: dict[str, Entry | File | None] = {}
-        for name in self._store.git("grep", "-lzI", "-e", "^oid sha256:", tree, allow=1).split(b"\0")[:-1]:
-            path = os.fsdecode(name).removeprefix(f"{tree}:")
-            if pointer := LFS_POINTER.match(self._store.tree(tree).read(path) or b""):
-                oid = pointer[1].decode()
-                if (file := self._repository.git_folder / "lfs/objects" / oid[:2] / oid[2:4] / oid).is_file():
-                    found[path] = File(file.read_bytes(), self._store.entries(tree)[path].mode)
+        for name in self._store.git("grep", "-lzI", "-e", "^oid sha256:", tree_id, allow=1).split(b"\0")[:-1]:
+            path = os.fsdecode(name).removeprefix(f"{tree_id}:")
+            pointer = LFS_POINTER.match(tree.read(path) or b"")
+            if not pointer:
+                continue
+            oid = pointer[1].decode()
+            file = self._repository.git_folder / "lfs/objects" / oid[:2] / oid[2:4] / oid
+            if file.is_file():
+                found[path] = File(file.read_bytes(), tree.entries[path].mode)
         return found

@@ -1,4 +1,4 @@
-"""Finds the repository or folder that the user means."""
+"""Finds the repository, folder or file that the user means."""
 
 import re
 from dataclasses import dataclass, replace
@@ -15,44 +15,51 @@ DEMO = "demo"
 class Origin:
     """Where tasks come from."""
 
-    name: str
-    store: str
-    location: str
+    name: str  # for people
+    store: str  # name of the git store that will hold the tasks' trees
+    location: str  # a path or a URL
     folder: Path  # where the user's own files on these tasks are looked for
     remote_url: str | None = None
     private: tuple[str, ...] = ()  # host folders that hold the answers
-    notice: str = ""
+    notice: str = ""  # to tell the user, if this is not what they may expect
 
 
 def store_name(name: str, location: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{digest(location)[:10]}"
 
 
-def enclosing_checkout() -> Path | None:
-    return next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()), None)
-
-
 def repository_origin(repo: str | None, home: Home) -> Origin:
-    from runner.tasks.mining.repository import Repository, public
+    if repo == DEMO:
+        return _demo_origin(home)
+    if repo:
+        return _git_origin(repo)
+    checkout = next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()), None)
+    if not checkout:
+        where = "not in a git repository"
+    elif (checkout / "src/runner/tasks/sources/origins.py").exists():
+        where = "in ownbench's own checkout"
+    else:
+        return _git_origin(str(checkout))
+    return replace(_demo_origin(home), notice=f"You are {where}, so this is the demo. Give yours with repo=PATH.")
 
-    checkout = enclosing_checkout()
-    is_ownbench = checkout and (checkout / "src/runner/tasks/sources/origins.py").exists()
-    if repo == DEMO or (repo is None and (is_ownbench or not checkout)):
-        from runner.tasks.sources.demo import build_demo
 
-        folder = build_demo(home)
-        origin = Origin(DEMO, store_name(DEMO, folder.name), str(folder / "repository.git"), folder)
-        where = "in ownbench's own checkout" if is_ownbench else "not in a git repository"
-        return (
-            origin
-            if repo
-            else replace(origin, notice=f"You are {where}, so this is the demo. Give yours with repo=PATH.")
-        )
-    found = Repository.find(repo or str(checkout))
-    folder = Path(found.location) if found.git_folder else Path.cwd()
-    private = (found.location, str(found.git_folder)) if found.git_folder else ()
-    location = str(folder / found.subfolder) if found.subfolder else found.location
-    return Origin(found.name, store_name(found.name, public(found.location)), location, folder, found.origin, private)
+def _demo_origin(home: Home) -> Origin:
+    from runner.tasks.sources.demo import build_demo
+
+    folder = build_demo(home)
+    return Origin(DEMO, store_name(DEMO, folder.name), str(folder / "repository.git"), folder)
+
+
+def _git_origin(location: str) -> Origin:
+    from runner.tasks.mining.repository import Repository, public_url
+
+    found = Repository.find(location)
+    store = store_name(found.name, public_url(found.location))
+    if not found.git_folder:
+        return Origin(found.name, store, found.location, Path.cwd(), found.remote_url)
+    top = Path(found.location)
+    private = (found.location, str(found.git_folder))
+    return Origin(found.name, store, str(top / found.subfolder), top, found.remote_url, private)
 
 
 def folder_origin(path: Path) -> Origin:
@@ -68,6 +75,8 @@ def instances_origin(path: Path, repo: str | None, home: Home) -> Origin:
     file = path.resolve()
     if not file.is_file():
         raise SetupError(f"tasks.path: there is no file {path}.")
-    clone = repository_origin(repo, home) if repo else None
-    location, private = (clone.location, clone.private) if clone else ("", ())
-    return Origin(file.stem, store_name(file.stem, str(file)), location, file.parent, private=(str(file), *private))
+    origin = Origin(file.stem, store_name(file.stem, str(file)), "", file.parent, private=(str(file),))
+    if not repo:
+        return origin
+    clone = repository_origin(repo, home)
+    return replace(origin, location=clone.location, private=(*origin.private, *clone.private))

@@ -2,236 +2,202 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import NamedTuple
 
-from runner.environments.environment import TaskEnvironment, Testbed, TestRun
-from runner.environments.factory import EnvironmentFactory
-from runner.grading.grader import Grader
-from runner.grading.measures import counted_lines, without_tests
-from runner.grading.suites import check_gates, stages
-from runner.grading.verdicts import limit_of, log_of
-from runner.records import Dropped, EnvironmentSpec, Record, Task
-from runner.sandbox.layers import BuildError
-from runner.sandbox.session import CommandResult, SandboxLostError
-from runner.tasks.validation.targets import agrees, bystanders_among, missed, short_name
+from runner.environments.environment import TaskEnvironment
+from runner.environments.testbed import Testbed, TestRun
+from runner.grading.suites import suite_in_order
+from runner.grading.verdicts import limit_message
+from runner.tasks.drop_reasons import DropError, DropReason
+from runner.tasks.validation.targets import never_reached, not_passed_before, short_name
 from runner.toolchains.base import UNFINISHED, Result, Selection
 from runner.toolchains.file_roles import HELD_OUT
 
-# These may come out otherwise on another try, so they are never cached.
-PASSING_TROUBLE = ("environment", "limit", "sandbox")
 SMALL_SUITE = 50  # tests beyond the changed files; so few cost less than starting the test runner twice
-WORTH_A_WIDER_ENVIRONMENT = ("environment", "no_tests", "skipped", "fails_with_fix", "suite_broken")
+NO_TARGETS = (DropReason.PASSES_BEFORE, DropReason.NO_TESTS, DropReason.SKIPPED)
+REGRESSION_RERUNS = 2
 
 
-class Validated(Record):
-    task: Task | None = None
-    dropped: Dropped | None = None
+class RequiredTests(NamedTuple):
+    """What a patch must pass. The fields are those of a `GradingSpec`."""
+
+    target_files: tuple[str, ...]
+    fail_to_pass: tuple[str, ...]
+    pass_to_pass: tuple[str, ...]
+    canary_reported: bool
 
 
-class UnusableError(Exception):
-    def __init__(self, reason: str, detail: str, completed: CommandResult | None = None) -> None:
-        self.reason, self.detail, self.log = reason, detail, log_of(completed) if completed else ""
+class SuiteValidation:
+    """Runs the fix's tests twice on each side of the fix, and the rest of the suite once after it."""
 
+    def __init__(self, env: TaskEnvironment) -> None:
+        self._env = env
+        self._snapshot = env.project.snapshot
+        self._fixed = env.project.tree.id
+        self._unfixed = env.roles.with_tests_of(env.store, self._snapshot.id, self._fixed)
+        changes = env.store.changes(self._snapshot.id, self._fixed)
+        self._changed_roles = {change.path: env.roles.role(change.path) for change in changes}
+        test_roles = {change.path: env.roles.test_change(env.store, change) for change in changes}
+        self._changed_tests = {path: role for path, role in test_roles.items() if role}
 
-def validate(
-    environments: EnvironmentFactory, draft: Task, fallback: EnvironmentSpec | None, gates: Mapping[str, str]
-) -> Validated:
-    """`draft` has its trees and environment; `fallback` is tried if the fix's own tests do not work in that."""
-    outcome = _validate(environments, draft, gates)
-    if fallback and outcome.dropped and outcome.dropped.reason in WORTH_A_WIDER_ENVIRONMENT:
-        wider = draft.model_copy(update={"environment": fallback})
-        layers = environments.layers
-        if layers.key(environments.for_task(wider).recipe) != layers.key(environments.for_task(draft).recipe):
-            second = _validate(environments, wider, gates)
-            return outcome if second.dropped and second.dropped.reason == "environment" else second
-    return outcome
+    def held_out_files(self) -> tuple[str, ...]:
+        held_out = {path for path, role in self._changed_roles.items() if role in HELD_OUT}
+        return tuple(sorted(held_out | self._changed_tests.keys()))
 
-
-def _validate(environments: EnvironmentFactory, draft: Task, gates: Mapping[str, str]) -> Validated:
-    env = environments.for_task(draft)
-    try:
-        found = _Validation(env, draft).run()
-        passed = {
-            name: command
-            for name, command in gates.items()
-            if not check_gates(env, {name: command}, env.project.tree.id)
-        }
-    except BuildError as error:
-        reason, detail, log = "environment", error.message, error.log[-6000:]
-    except SandboxLostError as error:
-        reason, detail, log = "sandbox", str(error), ""
-    except UnusableError as error:
-        reason, detail, log = error.reason, error.detail, error.log
-    else:
-        task = draft.model_copy(update=found | {"gates": passed})
-        Grader(environments, task).note_that_the_fix_passes()
-        return Validated(task=task)
-    title = draft.change.message.partition("\n")[0] if draft.change else ""
-    return Validated(
-        dropped=Dropped(commit=draft.commit or draft.id, reason=reason, detail=detail, title=title, log=log)
-    )
-
-
-class _Validation:
-    def __init__(self, env: TaskEnvironment, draft: Task) -> None:
-        self._env, self._draft = env, draft
-        self._solution = env.project.tree.id
-        self._before = env.roles.with_tests_of(env.store, draft.snapshot, self._solution)
-        changes = env.store.changes(draft.snapshot, self._solution)
-        self._changed = {change.path for change in changes}
-        self._tests = {change.path: role for change in changes if (role := env.roles.test_change(env.store, change))}
-
-    def run(self) -> dict[str, Any]:
-        env = self._env
-        lines = counted_lines(env, without_tests(env, self._solution))
-        inside = f"{env.project.root}/".lstrip("/")
-        runnable = [path for path, role in self._tests.items() if role == "test" and path.startswith(inside)]
-        files = tuple(runnable) if env.runner.selects_files else ()
+    def find_required_tests(self) -> RequiredTests:
+        inside = f"{self._env.project.root}/".lstrip("/")
+        files = tuple(path for path, role in self._changed_tests.items() if role == "test" and path.startswith(inside))
+        if not files or not self._env.test_runner.selects_files:
+            return self._compare_sides(())
         try:
-            found = self._prove(files)
-        except UnusableError as error:
-            # Changed data or helpers can make tests in other files fail.
-            if not (
-                files and error.reason in ("passes_before", "no_tests", "skipped") and "support" in self._tests.values()
-            ):
+            return self._compare_sides(files)
+        except DropError as drop:
+            if drop.reason not in NO_TARGETS or "support" not in self._changed_tests.values():
                 raise
-            found = self._prove(())
-        held_out = {path for path in self._changed if env.roles.role(path) in HELD_OUT} | self._tests.keys()
-        return found | {
-            "source_files": tuple(lines),
-            "fix_lines": sum(lines.values()),
-            "test_files": tuple(sorted(held_out)),
-            "evidence": env.runner.evidence(env.project.settings),
-        }
+        return self._compare_sides(())  # changed data or helpers can make tests in other files fail
 
-    def _prove(self, files: tuple[str, ...]) -> dict[str, Any]:
-        first, *rest = stages(files)
-        with self._env.open(self._solution) as fixed, self._env.open(self._before) as unfixed:
-            after = self._with_fix(fixed, first)
+    def _compare_sides(self, target_files: tuple[str, ...]) -> RequiredTests:
+        first, *rest = suite_in_order(target_files)
+        with self._env.open(self._fixed) as fixed, self._env.open(self._unfixed) as unfixed:
+            after = _run_with_fix(fixed, first)
             if not after.having("passed"):
-                raise self._nothing_passes(after)
+                raise _why_nothing_passes(after)
             # The fix may be for a hang, which need not be waited out in full.
             patience = min(self._env.limits.test_seconds, 30 + 10 * after.completed.seconds)
-            before = unfixed.test(first, patience)
-            targets = missed(before, [after.results[test] for test in self._required(after)])
+            before = unfixed.run_tests(first, patience)
+            targets = not_passed_before(before, self._dependable(after))
             if not targets:
-                raise self._no_targets(after, before)
-            runs = [after, *(self._with_fix(fixed, selection) for selection in rest)]
-            if not (runs[-1].results or runs[-1].canary or runs[-1].completed.ok):
-                raise UnusableError(
-                    "suite_broken", "The rest of the suite does not run with the fix.", runs[-1].completed
-                )
-            whole = fixed.test(Selection()) if rest and len(runs[-1].results) <= SMALL_SUITE else None
-            if whole and agrees(whole, runs):
-                again, files = whole, ()
+                raise self._why_no_targets(after, before)
+
+            runs = [after, *(_run_with_fix(fixed, selection) for selection in rest)]
+            last = runs[-1]
+            if not (last.results or last.canary or last.completed.ok):
+                detail = "The rest of the suite does not run with the fix."
+                raise DropError(DropReason.SUITE_BROKEN, detail, last.completed.output)
+            after_again = _small_suite_as_one(fixed, runs)
+            if after_again:
+                target_files = ()
             else:
-                again = self._with_fix(fixed, first)
-            before_again = unfixed.test(first, patience)
-        targets = missed(before_again, [again.results[test] for test in targets if again.passed(test)])
+                after_again = _run_with_fix(fixed, first)
+            before_again = unfixed.run_tests(first, patience)
+
+        still_passing = [after_again.results[test] for test in targets if after_again.passed(test)]
+        targets = not_passed_before(before_again, still_passing)
         if not targets:
-            raise UnusableError(
-                "flaky", "The tests that tell the fix from the snapshot do not do so every time.", again.completed
-            )
-        failing = {test: result for run in runs for test, result in run.results.items() if result.status == "failed"}
-        self._refuse_regressions(failing, first, before, again)
-        unsteady = {
-            *failing,
-            *targets,
-            *(test for test in after.results if not (again.passed(test) and before.passed(test))),
-        }
-        others = {test: run.results[test] for run in runs for test in self._required(run) if test not in unsteady}
+            detail = "The tests that tell the fix from the snapshot do not do so every time."
+            raise DropError(DropReason.FLAKY, detail, after_again.completed.output)
+        failing = {test: run.results[test] for run in runs for test in run.having("failed")}
+        self._refuse_regressions(failing, first, before, after_again)
+
+        unsteady = {test for test in after.results if not (after_again.passed(test) and before.passed(test))}
+        left_out = {*failing, *targets, *unsteady}
+        others = {one.test: one for run in runs for one in self._dependable(run) if one.test not in left_out}
         if not before.having("passed"):
             self._refuse_broken_snapshot(list(others.values()), before)
-        diff = self._env.store.diff(self._draft.snapshot, self._solution, list(self._tests), context=0)
-        bystanders = bystanders_among(targets, before, diff.decode(errors="replace"))
-        return {
-            "target_files": files,
-            "fail_to_pass": tuple(test for test in targets if test not in bystanders),
-            "pass_to_pass": (*sorted(bystanders), *others),
-            "canary_reported": all(run.canary for run in runs if run.results),
-        }
+        test_diff = self._env.store.diff(self._snapshot.id, self._fixed, list(self._changed_tests), context=0)
+        unreached = never_reached(targets, before, test_diff.decode(errors="replace"))
+        return RequiredTests(
+            target_files=target_files,
+            fail_to_pass=tuple(test for test in targets if test not in unreached),
+            pass_to_pass=(*sorted(unreached), *others),
+            canary_reported=all(run.canary for run in runs if run.results),
+        )
 
-    @staticmethod
-    def _with_fix(testbed: Testbed, selection: Selection) -> TestRun:
-        run = testbed.test(selection)
-        if run.completed.stopped_by:
-            raise UnusableError(
-                "limit", f"The tests did not finish with the fix. {limit_of(run.completed)}", run.completed
-            )
-        if run.canary == "passed":
-            raise UnusableError("cannot_fail", "A planted test that must fail is reported as passing.", run.completed)
-        return run
-
-    def _required(self, run: TestRun) -> list[str]:
+    def _dependable(self, run: TestRun) -> list[Result]:
         """Passing tests that every right fix must pass too, on any day."""
         days = {f"{day:%Y-%m-%d}" for day in (date.today(), datetime.now(UTC))}
-        # Examples inside the source and docs that the fix changed are one author's, and a patch may rewrite them.
-        authored = {path for path in self._changed if self._env.roles.role(path) in ("source", "docs", "notes")}
-        # So are the tests inside a source file that the fix created, which another fix need not have.
-        authored |= {path for path in self._changed - self._tests.keys() if self._is_new_source(path)}
-        return [
-            test
-            for test in run.having("passed")
-            if run.results[test].file not in authored and not any(day in test for day in days)
-        ]
+        own_files = {path for path in self._changed_roles if self._holds_the_authors_own_tests(path)}
+        passing = [run.results[test] for test in run.having("passed")]
+        return [one for one in passing if one.file not in own_files and not any(day in one.test for day in days)]
 
-    def _is_new_source(self, path: str) -> bool:
-        return self._env.roles.role(path) == "mixed" and path not in self._env.project.snapshot
+    def _holds_the_authors_own_tests(self, path: str) -> bool:
+        """Another fix may rewrite the examples in source and docs, and need not create the same source files."""
+        role = self._changed_roles[path]
+        if role == "mixed":
+            return path not in self._snapshot and path not in self._changed_tests
+        return role in ("source", "docs", "notes")
 
-    @staticmethod
-    def _nothing_passes(run: TestRun) -> UnusableError:
-        if failed := run.having("failed"):
-            return UnusableError("fails_with_fix", _first_failure(run, failed), run.completed)
-        if run.results:
-            return UnusableError("skipped", "The changed tests are skipped in this environment.", run.completed)
-        return UnusableError("no_tests", "No tests were seen with the fix.", run.completed)
-
-    def _no_targets(self, after: TestRun, before: TestRun) -> UnusableError:
-        if failed := after.having("failed"):
-            return UnusableError("fails_with_fix", _first_failure(after, failed), after.completed)
-        skipped, snapshot = after.having("skipped"), self._env.project.snapshot
+    def _why_no_targets(self, after: TestRun, before: TestRun) -> DropError:
+        if after.having("failed"):
+            return _fails_with_fix(after)
+        skipped = after.having("skipped")
         for test in skipped:
             file = after.results[test].file
-            if file in self._tests and short_name(test) not in snapshot.text(file):
-                return UnusableError("skipped", f"Its new test {test} is skipped here.", after.completed)
+            if file in self._changed_tests and short_name(test) not in self._snapshot.text(file):
+                return DropError(DropReason.SKIPPED, f"Its new test {test} is skipped here.", after.completed.output)
         note = f" ({len(skipped)} skipped here)" if skipped else ""
-        return UnusableError("passes_before", f"Its tests pass without the fix{note}.", before.completed)
+        return DropError(DropReason.PASSES_BEFORE, f"Its tests pass without the fix{note}.", before.completed.output)
 
     def _refuse_regressions(
-        self, failing: Mapping[str, Result], first: Selection, before: TestRun, again: TestRun
+        self, failing: Mapping[str, Result], first: Selection, before: TestRun, after_again: TestRun
     ) -> None:
-        suspects = {test: result for test, result in failing.items() if test != UNFINISHED and not again.passed(test)}
-        elsewhere = {result.file for result in suspects.values() if first.files and result.file not in first.files}
-        selection = Selection() if "" in elsewhere else Selection(tuple(sorted(elsewhere)))
-        earlier = [before, *([self._env.test(self._before, selection)] if elsewhere else [])]
+        """Drop the change if a test that fails with the fix, every time, passed without it."""
+        suspects = {test for test in failing if test != UNFINISHED and not after_again.passed(test)}
+        other_files = {failing[test].file for test in suspects} - set(first.files) if first.files else set()
+        elsewhere = Selection() if "" in other_files else Selection(tuple(sorted(other_files)))
+        unfixed_runs = [before]
+        if other_files:
+            unfixed_runs.append(self._env.run_tests(self._unfixed, elsewhere))
         # A file that no longer loads is reported as one failure, under its own name.
         broken = [
-            test for run in earlier for test in run.having("passed") if {test, run.results[test].file} & suspects.keys()
+            test
+            for run in unfixed_runs
+            for test in run.having("passed")
+            if test in suspects or run.results[test].file in suspects
         ]
-        for _ in range(2):
+        for _ in range(REGRESSION_RERUNS):
             if not broken:
                 return
-            rerun = self._env.test(self._solution, selection if elsewhere and not before.passed(broken[0]) else first)
+            selection = elsewhere if other_files and not before.passed(broken[0]) else first
+            rerun = self._env.run_tests(self._fixed, selection)
             broken = [test for test in broken if not rerun.passed(test)]
         if broken:
-            raise UnusableError("breaks_tests", f"The fix breaks {broken[0]}{_and_more(broken)}.", rerun.completed)
+            raise DropError(DropReason.BREAKS_TESTS, f"The fix breaks {_first_of(broken)}.", rerun.completed.output)
 
     def _refuse_broken_snapshot(self, others: Sequence[Result], before: TestRun) -> None:
         """Where nothing passes before the fix, the cause must be the new tests and not the environment."""
-        snapshot = self._env.project.snapshot
-        known = [result.file for result in others if result.file in snapshot]
-        if known or (others and not before.results):
-            run = self._env.test(snapshot.id, Selection(tuple(known[:1])))
+        old_files = [result.file for result in others if result.file in self._snapshot]
+        if old_files or (others and not before.results):
+            run = self._env.run_tests(self._snapshot.id, Selection(tuple(old_files[:1])))
             if not run.having("passed") and not run.completed.stopped_by:
-                raise UnusableError(
-                    "snapshot_broken", "Not even the snapshot's own tests run in the fix's environment.", run.completed
-                )
+                detail = "Not even the snapshot's own tests run in the fix's environment."
+                raise DropError(DropReason.SNAPSHOT_BROKEN, detail, run.completed.output)
 
 
-def _and_more(tests: Sequence[str]) -> str:
-    return f" and {len(tests) - 1} more" if tests[1:] else ""
+def _run_with_fix(testbed: Testbed, selection: Selection) -> TestRun:
+    run = testbed.run_tests(selection)
+    if run.completed.stopped_by:
+        detail = f"The tests did not finish with the fix. {limit_message(run.completed.stopped_by)}"
+        raise DropError(DropReason.LIMIT, detail, run.completed.output)
+    if run.canary == "passed":
+        detail = "A planted test that must fail is reported as passing."
+        raise DropError(DropReason.CANNOT_FAIL, detail, run.completed.output)
+    return run
 
 
-def _first_failure(run: TestRun, failed: Sequence[str]) -> str:
+def _small_suite_as_one(fixed: Testbed, parts: Sequence[TestRun]) -> TestRun | None:
+    """A run of the whole suite, if that is small and passes all that its parts passed."""
+    if len(parts) == 1 or len(parts[-1].results) > SMALL_SUITE:
+        return None
+    whole = fixed.run_tests(Selection())
+    passes_the_same = all(whole.passed(test) for part in parts for test in part.having("passed"))
+    return whole if passes_the_same and whole.canary == parts[0].canary else None
+
+
+def _why_nothing_passes(run: TestRun) -> DropError:
+    if run.having("failed"):
+        return _fails_with_fix(run)
+    if run.results:
+        return DropError(DropReason.SKIPPED, "The changed tests are skipped in this environment.", run.completed.output)
+    return DropError(DropReason.NO_TESTS, "No tests were seen with the fix.", run.completed.output)
+
+
+def _fails_with_fix(run: TestRun) -> DropError:
+    failed = run.having("failed")
     cause = run.results[failed[0]].message.strip().rpartition("\n")[2][:300]
-    return f"With the fix, {failed[0]}{_and_more(failed)} fail. {cause}".strip()
+    detail = f"With the fix, {_first_of(failed)} fail. {cause}".strip()
+    return DropError(DropReason.FAILS_WITH_FIX, detail, run.completed.output)
+
+
+def _first_of(tests: Sequence[str]) -> str:
+    return f"{tests[0]} and {len(tests) - 1} more" if len(tests) > 1 else tests[0]
