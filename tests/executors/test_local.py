@@ -13,7 +13,7 @@ from runner.errors import InfrastructureError, SetupError
 from runner.executors.base import node_home
 from runner.executors.capacity import Capacity, this_machine
 from runner.executors.local import LocalExecutor
-from runner.executors.outcomes import capture, release
+from runner.executors.outcomes import capture, result_of
 
 GIB = 1 << 30
 
@@ -75,7 +75,7 @@ def test_an_idle_pool_keeps_no_arguments():
 def test_an_exception_cancels_the_queue_and_the_process_does_not_wait_for_running_jobs():
     program = """
 import threading
-from runner.executors.base import Workers
+from runner.config.schema.limits import Workers
 from runner.executors.local import LocalExecutor
 started = threading.Event()
 try:
@@ -85,10 +85,13 @@ try:
         started.wait()
         raise KeyboardInterrupt
 except KeyboardInterrupt:
-    print(running.running(), queued.cancelled(), pool.submit("verify", print, "ran").cancelled())
+    assert running.running()
+    assert queued.cancelled()
+    assert pool.submit("verify", print, "ran").cancelled()
+    print("interrupted")
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
-    assert done.stdout == "True True True\n"
+    assert done.stdout == "interrupted\n", done.stderr
 
 
 def test_the_driver_shares_the_object_itself_and_keeps_its_own_home():
@@ -137,10 +140,10 @@ class OverBudgetError(Exception):
 
 def test_an_exception_with_its_own_arguments_crosses_processes_whole():
     with pytest.raises(OverBudgetError, match="7 is over 5") as caught:
-        release(capture(lambda: fail(OverBudgetError(5, 7))))
+        result_of(capture(lambda: fail(OverBudgetError(5, 7))))
     assert caught.value.limit == 5
 
 
 def test_an_exception_that_cannot_cross_is_still_told():
     with pytest.raises(InfrastructureError, match=r"ValueError: .*lock"):
-        release(capture(lambda: fail(ValueError(threading.Lock()))))
+        result_of(capture(lambda: fail(ValueError(threading.Lock()))))

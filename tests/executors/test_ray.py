@@ -1,5 +1,6 @@
 import importlib.util
 import json
+import re
 import socket
 import sys
 
@@ -38,7 +39,8 @@ def test_a_run_loses_and_doubles_no_trial_when_a_node_dies(seen, folder):
         for repeat in range(1, 5)
     ]
     paid = [entry.key for entry in journal if isinstance(entry, Call) and not entry.estimated]
-    assert len(paid) == len(set(paid)) == 16
+    assert len(paid) == 16
+    assert len(set(paid)) == 16
     assert seen["calls"] <= 16 + 4  # only those in flight may be made again
     for node in ("head", "second"):
         assert any((folder / node / ".local/share/ownbench").iterdir())
@@ -57,7 +59,18 @@ def test_worker_processes_are_reused(seen):
 
 
 def test_only_named_variables_leave_the_driver(seen):
-    assert {(place["SENT_KEY"], place["KEPT_KEY"]) for place in seen["places"]} == {("sent", None)}
+    assert {place["SENT_KEY"] for place in seen["places"]} == {"sent"}
+    assert {place["KEPT_KEY"] for place in seen["places"]} == {None}
+
+
+def test_what_a_job_logs_reaches_the_driver_without_the_nodes_secrets(seen):
+    assert re.search(r"^DEBUG runner.example \[.+\] the key is \[hidden\]$", seen["log"], re.MULTILINE)
+
+
+def test_the_traceback_of_a_jobs_exception_reaches_the_drivers_log(seen):
+    assert "in log_and_fail" in seen["log"]
+    assert "KeyError: 'its cause'" in seen["log"]
+    assert "ValueError: a bug" in seen["log"]
 
 
 def test_an_exception_from_a_shared_object_reaches_the_caller_as_itself(seen):

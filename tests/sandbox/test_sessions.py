@@ -34,7 +34,8 @@ def test_files_go_in_and_come_out_byte_for_byte(start):
     with start() as session:
         session.write(files)
         done = session.run("ln -s /etc/passwd link; mkfifo pipe; echo out; echo err >&2; exit 3", 30)
-        assert (done.status, done.output) == (3, "out\nerr\n")
+        assert done.status == 3
+        assert done.output == "out\nerr\n"
         assert session.read(session.work, 1) == files | {"link": File(b"/etc/passwd", LINK)}
         with pytest.raises(TooLargeError):
             session.read(session.work, 0.1)
@@ -142,11 +143,17 @@ def test_named_system_files_are_hidden(sandbox, shared_home):
         assert session.run("cat /usr/lib/python3*/os.py", 30).ok
 
 
+def test_a_layer_whose_hidden_files_could_not_be_listed_is_not_kept(bwrap, shared_home):
+    layers = LayerCache(bwrap, shared_home, Limits(output_mb=0.01))
+    with pytest.raises(BuildError, match="limit on output"):
+        layers.get(Recipe("unlisted", "true", hide=("/usr/lib/python3*/json", "$(yes >&2)")))
+
+
 def test_a_killed_runner_leaves_no_process(sandbox, shared_home):
     program = (
         "import pickle, sys\nfrom runner.sandbox.layers import *\n"
         "sandbox, home, recipe = pickle.load(sys.stdin.buffer)\n"
-        "layers = Layers(sandbox, home, Limits())\nlayers.open([layers.get(recipe)]).run('sleep 60.0731', 600)"
+        "layers = LayerCache(sandbox, home, Limits())\nlayers.open([layers.get(recipe)]).run('sleep 60.0731', 600)"
     )
 
     def sleeping():
@@ -168,7 +175,8 @@ def test_a_killed_runner_leaves_no_process(sandbox, shared_home):
 
 def test_the_local_sandbox_stops_commands_and_cleans_up(shared_home):
     layers = LayerCache(LocalSandbox(), shared_home, Limits())
-    with layers.open([layer := layers.get(TOOL)]) as session:
+    layer = layers.get(TOOL)
+    with layers.open([layer]) as session:
         assert session.run("sleep 600", 0.3).stopped_by == "time"
         assert session.run(f"cat {layer.path}/made", 30).output == "built\n"
     assert not os.path.exists(session.work)

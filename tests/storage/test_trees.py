@@ -35,3 +35,16 @@ def test_edits_and_changes_are_those_of_git(store, tmp_path_factory, first, seco
 
     listed = store.git("diff-tree", "-r", "-z", "--name-only", before, after).split(b"\0")[:-1]
     assert [os.fsencode(change.path) for change in store.changes(before, after)] == listed
+
+    files = store.git("ls-tree", "-r", "-z", after).split(b"\0")[:-1]
+    entries = store.entries(after).items()
+    assert [os.fsencode(f"{entry.mode} blob {entry.blob}\t{path}") for path, entry in entries] == files
+
+
+def test_files_from_disk_keep_their_bytes_and_their_kind(store, tmp_path):
+    (tmp_path / "two\nlines").write_bytes(b"a\r\n\n")
+    (tmp_path / "script").touch(mode=0o755)
+    (tmp_path / "link").symlink_to("missing")
+    entries = store.add_files([tmp_path / "two\nlines", tmp_path / "script", tmp_path / "link"])
+    assert [entry.mode for entry in entries] == [REGULAR, EXECUTABLE, LINK]
+    assert [store.read(entry.blob) for entry in entries] == [b"a\r\n\n", b"", b"missing"]

@@ -18,7 +18,9 @@ TESTS = Path(__file__).parents[1]
 
 
 def available():
-    return bool(shutil.which("unshare") and shutil.which("ip")) and not subprocess.run([*PRIVATE, "true"]).returncode
+    if not shutil.which("unshare") or not shutil.which("ip"):
+        return False
+    return subprocess.run([*PRIVATE, "true"]).returncode == 0
 
 
 def run_privately(arguments, folder, seconds):
@@ -36,11 +38,11 @@ def run_privately(arguments, folder, seconds):
         return subprocess.run(command, env=variables, cwd=folder, capture_output=True, text=True, timeout=seconds)
 
 
-class Node:
-    """It has its own HOME, and cannot see the driver's folder."""
+class ClusterNode:
+    """A Ray node that has its own HOME, and cannot see the driver's folder."""
 
     def __init__(self, home, hidden, *options):
-        self.home, self._log = home, home / "ray.log"
+        self._log = home / "ray.log"
         home.mkdir(exist_ok=True)
         hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', hidden]
         start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--num-cpus=1"]
@@ -74,11 +76,11 @@ def wait_until(condition, seconds=180):
 
 def head_node(folder, hidden):
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
-    return Node(
+    return ClusterNode(
         folder / "head", hidden, "--head", f"--node-ip-address={HOST}", f"--port={PORT}", "--include-dashboard=false"
     )
 
 
 def second_node(folder, hidden):
     ports = ("--min-worker-port=21000", "--max-worker-port=21999", "--dashboard-agent-listen-port=0")
-    return Node(folder / "second", hidden, f"--address={ADDRESS}", "--node-ip-address=127.0.0.3", *ports)
+    return ClusterNode(folder / "second", hidden, f"--address={ADDRESS}", "--node-ip-address=127.0.0.3", *ports)

@@ -3,6 +3,7 @@
 import gc
 import itertools
 import json
+import logging
 import os
 import re
 import subprocess
@@ -17,13 +18,15 @@ from runner.config.schema.limits import Workers
 from runner.errors import SetupError
 from runner.executors.base import node_home
 from runner.executors.ray import RayExecutor
+from runner.redaction import hide
 
 
-class Desk:
-    """Lives on the driver."""
+class DriverObject:
+    """Shared with jobs, which wait at it until `go` is set."""
 
     def __init__(self):
-        self.arrivals, self.go = [], threading.Event()
+        self.arrivals = []
+        self.go = threading.Event()
 
     def wait(self, lane, node):
         self.arrivals.append((lane, node))
@@ -33,18 +36,29 @@ class Desk:
         raise SetupError(reason)
 
 
-def whereabouts():
+def describe_worker():
     names = ("NODE_KEY", "SENT_KEY", "KEPT_KEY")
     return {"pid": os.getpid(), "home": str(node_home(Path("/driver"))), **{name: os.getenv(name) for name in names}}
 
 
-def wait_at(desk, lane):
-    desk.wait(lane, os.environ["NODE_KEY"])
+def wait_for_driver(shared, lane):
+    shared.wait(lane, os.environ["NODE_KEY"])
     return os.environ["NODE_KEY"]
 
 
-def be_refused(desk):
-    desk.refuse(reason="over budget")
+def be_refused(shared):
+    shared.refuse(reason="over budget")
+
+
+def log_and_fail():
+    hide("known-only-on-the-node")
+    logging.getLogger("runner.example").debug("the key is %s", "known-only-on-the-node")
+    raise ValueError("a bug") from KeyError("its cause")
+
+
+def is_collected(reference):
+    gc.collect()
+    return reference() is None
 
 
 def result_of(future):
@@ -54,39 +68,45 @@ def result_of(future):
 
 def pool_alone(second):
     os.environ.update(SENT_KEY="sent", KEPT_KEY="kept")
+    logging.basicConfig(filename="driver.log", format="%(levelname)s %(name)s %(message)s")
+    logging.getLogger("runner").setLevel(logging.DEBUG)
     seen = {}
     with RayExecutor(address=ADDRESS, forward_env=["SENT_KEY"]).start(Workers(generate=2)) as pool:
         seen["verify_size"] = pool.size("verify")
-        seen["places"] = [result_of(future) for future in [pool.submit("verify", whereabouts) for _ in range(20)]]
+        descriptions = [pool.submit("verify", describe_worker) for _ in range(20)]
+        seen["places"] = [result_of(future) for future in descriptions]
 
-        desk = Desk()
-        alive = weakref.ref(desk)
-        seen["refusal"] = result_of(pool.submit("verify", be_refused, pool.share(desk)))
-        del desk
-        wait_until(lambda: gc.collect() is None or alive() is None, 10)
+        result_of(pool.submit("verify", log_and_fail))
+        seen["log"] = Path("driver.log").read_text()
+
+        shared = DriverObject()
+        alive = weakref.ref(shared)
+        seen["refusal"] = result_of(pool.submit("verify", be_refused, pool.share(shared)))
+        del shared
+        wait_until(lambda: is_collected(alive), 10)
         seen["forgotten"] = alive() is None
 
-        desk = Desk()
+        shared = DriverObject()
         futures = {lane: [] for lane in ("generate", "verify")}
         for lane in ("generate", "generate", "verify", "verify"):
-            futures[lane].append(pool.submit(lane, wait_at, pool.share(desk), lane))
-        wait_until(lambda: len(desk.arrivals) == 4)
-        seen["before_kill"] = list(desk.arrivals)
+            futures[lane].append(pool.submit(lane, wait_for_driver, pool.share(shared), lane))
+        wait_until(lambda: len(shared.arrivals) == 4)
+        seen["before_kill"] = list(shared.arrivals)
         second.kill()
-        desk.go.set()
+        shared.go.set()
         seen["after_kill"] = {lane: sorted(map(result_of, each)) for lane, each in futures.items()}
-        seen["arrivals"] = desk.arrivals
+        seen["arrivals"] = shared.arrivals
     return seen
 
 
 def interrupted():
-    desk = Desk()
+    shared = DriverObject()
     try:
         with RayExecutor(address=ADDRESS, home="~/elsewhere").start(Workers(verify=1)) as pool:
-            home = pool.submit("verify", whereabouts).result(120)["home"]
-            pool.submit("verify", wait_at, pool.share(desk), "verify")
-            queued = pool.submit("verify", whereabouts)
-            wait_until(lambda: desk.arrivals)
+            home = pool.submit("verify", describe_worker).result(120)["home"]
+            pool.submit("verify", wait_for_driver, pool.share(shared), "verify")
+            queued = pool.submit("verify", describe_worker)
+            wait_until(lambda: shared.arrivals)
             raise KeyboardInterrupt
     except KeyboardInterrupt:
         return {"chosen_home": home, "queue_cancelled": queued.cancelled()}
@@ -98,15 +118,18 @@ def evaluation(driver, second):
     from support.provider import KEY_VARIABLE, Provider
     from support.provider_formats import Turn
 
-    provider, arrivals = Provider(), itertools.count(1)
+    provider = Provider()
+    arrivals = itertools.count(1)
 
     def reply(request):
-        if (arrival := next(arrivals)) == 10:
+        arrival = next(arrivals)
+        if arrival == 10:
             second.kill()
         number = int(re.search(r"number.txt\D+(\d)", json.dumps(request))[1])
         return Turn(f"```diff\n{RIGHT if number % 2 else RIGHT.replace('green', f'amber {arrival}')}```")
 
-    provider.script, provider.delay = reply, 0.3
+    provider.script = reply
+    provider.delay = 0.3
     model = provider.model()
     done = subprocess.run(
         [

@@ -17,6 +17,8 @@ MOST_ATTEMPTS = 32  # more at once mostly earns rate limits
 
 @dataclass(frozen=True)
 class Capacity:
+    """What a machine or a cluster has for running jobs."""
+
     cores: int
     memory: int  # bytes
 
@@ -33,9 +35,9 @@ def this_machine(root: Path = Path("/")) -> Capacity:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory = psutil.virtual_memory().available
     for group in _cgroups(root):
-        quota = _numbers(group, "cpu.max") or _numbers(group, "cpu.cfs_quota_us", "cpu.cfs_period_us")
-        if quota and quota[0] > 0:
-            cores = min(cores, math.ceil(quota[0] / quota[1]))
+        match _numbers(group, "cpu.max") or _numbers(group, "cpu.cfs_quota_us", "cpu.cfs_period_us"):  # v2, then v1
+            case [quota, period] if quota > 0:
+                cores = min(cores, math.ceil(quota / period))
         memory = min([memory, *_numbers(group, "memory.max"), *_numbers(group, "memory.limit_in_bytes")])
     return Capacity(cores, memory)
 

@@ -10,11 +10,12 @@ from runner.errors import InfrastructureError
 
 
 def capture(call: Callable[[], Any]) -> bytes:
+    """Make a call, and pickle its outcome: the result, or the exception in a form that keeps its message."""
     try:
         return pickle.dumps((call(), None))
     except BaseException as error:
         error.add_note("".join(["In another process:\n", *traceback.format_tb(error.__traceback__)]))
-        for form in (error, _Uninitialised(error)):
+        for form in (error, _ExceptionWithoutInit(error)):
             with suppress(Exception):
                 packed = pickle.dumps((None, form))
                 if str(pickle.loads(packed)[1]) == str(error):
@@ -22,14 +23,15 @@ def capture(call: Callable[[], Any]) -> bytes:
         return pickle.dumps((None, InfrastructureError(f"{type(error).__name__}: {error}")))
 
 
-def release(outcome: bytes) -> Any:
+def result_of(outcome: bytes) -> Any:
+    """Return what the captured call returned, or raise what it raised."""
     result, error = pickle.loads(outcome)
     if error is not None:
         raise error
     return result
 
 
-class _Uninitialised:
+class _ExceptionWithoutInit:
     """Pickle calls an exception's class with its `args`, which fails or garbles those that take other arguments."""
 
     def __init__(self, error: BaseException) -> None:

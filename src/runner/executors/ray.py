@@ -10,10 +10,13 @@ from urllib.parse import urlsplit
 from runner.config.schema.limits import Workers
 from runner.errors import SetupError
 from runner.executors.base import Pool
+from runner.executors.ray_node import RayNodeSetup
 from runner.settings import Settings, setting
 
 
 class RayExecutor(Settings):
+    """Runs each job as a Ray task. Nodes share no files with the driver."""
+
     address: str = setting("auto", "The cluster's head, as HOST:PORT. `auto` is the cluster that this machine is in.")
     home: str | None = setting(None, "Each node's folder for environments and caches. Unset: its user data folder.")
     forward_env: tuple[str, ...] = setting(
@@ -27,21 +30,22 @@ class RayExecutor(Settings):
     def start(self, workers: Workers) -> Iterator[Pool]:
         if not importlib.util.find_spec("ray"):
             raise SetupError("`executor=ray` needs Ray. In ownbench's checkout, run: pip install '.[ray]'.")
-        if unset := [name for name in self.forward_env if name not in os.environ]:
+        unset = [name for name in self.forward_env if name not in os.environ]
+        if unset:
             raise SetupError(f"executor.forward_env names {', '.join(unset)}, which is not set here.")
         if self.address != "auto":
-            _knock(self.address)
+            _check_address(self.address)
         # Left alone, Ray would report usage, start a cluster of its own, and upload the current folder.
         os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_AUTO_CONNECT="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")
-        from runner.executors.ray_pool import Node, connected
+        from runner.executors.ray_pool import connect
 
-        node = Node(self.home, {name: os.environ[name] for name in self.forward_env})
-        with connected(self.address, workers, node, self.patience_seconds) as pool:
+        setup = RayNodeSetup(self.home, {name: os.environ[name] for name in self.forward_env})
+        with connect(self.address, workers, setup, self.patience_seconds) as pool:
             yield pool
 
 
-def _knock(address: str) -> None:
-    """Ray tries a dead address for minutes."""
+def _check_address(address: str) -> None:
+    """Fail at once where Ray would try a dead address for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         if parts.path or not parts.hostname or not parts.port:

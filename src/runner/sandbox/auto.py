@@ -1,34 +1,39 @@
 """Chooses the safest sandbox that works here."""
 
-from contextlib import suppress
+import logging
 
 from runner.errors import SetupError
 from runner.sandbox.base import BuildSettings, Sandbox
-from runner.sandbox.docker import DockerSettings
+from runner.sandbox.bubblewrap import BubblewrapSandbox
+from runner.sandbox.docker import DockerSandbox, DockerSettings
+from runner.sandbox.local import LocalSandbox
 from runner.settings import setting
+
+logger = logging.getLogger(__name__)
 
 
 class AutoSandbox(DockerSettings):
+    """Docker if an engine answers, else bubblewrap, else no containment for code that no model wrote."""
+
     docker: bool = setting(True, "Whether to use a container engine that answers.")
 
     def choose(self, runs_model_code: bool) -> Sandbox:
-        from runner.sandbox.bubblewrap import BubblewrapSandbox
-        from runner.sandbox.docker import DockerSandbox
-        from runner.sandbox.local import LocalSandbox
-
-        engine = DockerSandbox(**self.model_dump(exclude={"docker"}))
+        docker = DockerSandbox(**self.model_dump(exclude={"docker"}))
         if self.base_image or self.dockerfile:
-            engine.check()
-            return engine
-        shared = self.model_dump(include=set(BuildSettings.model_fields))
-        candidates: list[Sandbox] = [engine] if self.docker else []
-        for candidate in [*candidates, BubblewrapSandbox(**shared)]:
-            with suppress(SetupError):
-                candidate.check()
-                return candidate
+            docker.check()
+            return docker
+        build_settings = self.model_dump(include=set(BuildSettings.model_fields))
+        bubblewrap = BubblewrapSandbox(**build_settings)
+        candidates: list[Sandbox] = [docker, bubblewrap] if self.docker else [bubblewrap]
+        for sandbox in candidates:
+            try:
+                logger.info("Using sandbox=%s (%s)", sandbox.name, sandbox.check())
+                return sandbox
+            except SetupError as error:
+                logger.info("Not using sandbox=%s: %s", sandbox.name, error)
         if runs_model_code:
             raise SetupError(
                 "Model-written code needs a sandbox, and neither a Docker engine nor bubblewrap works here. Start "
                 "Docker, or install bubblewrap (`apt-get install bubblewrap`). sandbox=local runs it uncontained."
             )
-        return LocalSandbox(**shared)
+        return LocalSandbox(**build_settings)

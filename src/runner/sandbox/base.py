@@ -1,18 +1,16 @@
-"""What a sandbox is. One starts a sealed shell and keeps volumes; `Session` and `Layers` do the rest."""
+"""The interface of a sandbox plug-in, and the recipes from which layers are built."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from runner.config.schema.limits import Limits
+from runner.sandbox.channel import Channel
 from runner.settings import Settings, setting
+from runner.storage.home import Home
 
-if TYPE_CHECKING:
-    from runner.sandbox.channel import Channel
-    from runner.storage.home import Home
-
-ROOT = "/sandbox"
+ROOT = Channel.root
 LAYERS = "/opt/ownbench"
 NOBODY = "65534"
 DEFAULT_IMAGE = "python:3.12"
@@ -44,6 +42,8 @@ class Recipe:
 
 
 class Mount(NamedTuple):
+    """A volume, as `Sandbox.volume` names it, and the path at which it appears in a sandbox."""
+
     volume: str
     path: str
     writable: bool = False
@@ -51,21 +51,32 @@ class Mount(NamedTuple):
 
 @dataclass(frozen=True)
 class Launch:
-    system: str
+    """What one sandbox is started with."""
+
+    system: str  # as `Sandbox.system` identified it
     mounts: Sequence[Mount] = ()
-    host_paths: Sequence[str] = ()
-    hidden: Sequence[str] = ()  # folders end in a slash
+    host_paths: Sequence[str] = ()  # to show read-only, where the sandbox runs the host's programs
+    hidden: Sequence[str] = ()  # to mask; folders of an image end in a slash
     limits: Limits | None = None  # None for a build, which alone has network
 
 
 class BuildSettings(Settings):
+    """The keys that every sandbox has."""
+
     ca_bundle: Path | None = setting(None, "Certificates that builds trust. Unset: `$SSL_CERT_FILE`, if any.")
     build_variables: tuple[str, ...] = setting((), "Names of more host variables that builds, and only builds, see.")
 
 
 class Sandbox(Protocol):
+    """Starts isolated shells, and keeps volumes: folders that outlive them. ownbench does the rest through the shell.
+
+    Derive from `BuildSettings`, which has `ca_bundle` and `build_variables` and makes your fields config keys. The
+    object is pickled with each job, and its methods are called from many threads.
+    """
+
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """A short name for messages. It is part of each layer's cache key."""
 
     @property
     def on_host(self) -> bool:
@@ -80,20 +91,26 @@ class Sandbox(Protocol):
     def check(self) -> str:
         """Its version. Raises SetupError, naming the fix, if it cannot run here."""
 
-    def system(self, image: str, packages: Sequence[str], home: "Home") -> str:
-        """Make the base system ready, and identify it by content."""
+    def system(self, image: str, packages: Sequence[str], home: Home) -> str:
+        """Make an image ready with these Debian packages. Returns an id that changes whenever its content does."""
 
-    def volume(self, home: "Home", name: str) -> str:
-        """A folder that outlives sandboxes, made if missing."""
+    def volume(self, home: Home, name: str) -> str:
+        """What to put in a `Mount` for the volume of this name. A missing volume is made, at the latest by `start`."""
 
-    def volumes(self, home: "Home") -> set[str]: ...
+    def volumes(self, home: Home) -> set[str]:
+        """The names of the volumes that exist for this home."""
 
-    def remove_volume(self, home: "Home", name: str) -> None: ...
+    def remove_volume(self, home: Home, name: str) -> None: ...
 
-    def mount_point(self, volume: str, name: str) -> str: ...
+    def mount_point(self, volume: str, name: str) -> str:
+        """The path at which to mount a volume that holds the layer `name`, usually under `LAYERS`."""
 
-    def start(self, launch: Launch) -> "Channel":
-        """A running `SHELL`."""
+    def start(self, launch: Launch) -> Channel:
+        """Run `SHELL` in a new sandbox, with none of the host's variables.
+
+        The shell must be process 1 or lead its own process group, as it kills the others when a limit is passed.
+        The sandbox enforces the limits on memory, disk and processes; ownbench enforces those on time and output.
+        """
 
     def sweep(self) -> None:
-        """Remove what this process and dead ones left behind."""
+        """Remove the sandboxes that this process and dead ones left behind. Volumes stay."""

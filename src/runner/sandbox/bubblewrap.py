@@ -41,15 +41,25 @@ for _namespace in (fcntl.ioctl(_network, 0xB701), _network):  # NS_GET_USERNS: i
 def _system_mounts() -> tuple[str, ...]:
     options: list[str] = []
     for path in filter(os.path.exists, SYSTEM):
-        options += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind", path, path]
-    for path in (path for pattern in ETC.split() for path in glob.glob(f"/etc/{pattern}")):
-        options += ["--ro-bind-try", path, path]
+        if os.path.islink(path):
+            options += ["--symlink", os.readlink(path), path]
+        else:
+            options += ["--ro-bind", path, path]
+    for pattern in ETC.split():
+        for path in glob.glob(f"/etc/{pattern}"):
+            options += ["--ro-bind-try", path, path]
     return tuple(options)
 
 
 @cache
 def _can_size_folders() -> bool:
     return b"--size" in subprocess.run(["bwrap", "--help"], capture_output=True).stdout
+
+
+def _tmpfs(path: str, size: int | None) -> list[str]:
+    if size and _can_size_folders():
+        return ["--size", str(size), "--tmpfs", path]
+    return ["--tmpfs", path]
 
 
 class BubblewrapChannel(ProcessChannel):
@@ -64,55 +74,56 @@ class BubblewrapChannel(ProcessChannel):
             finally:
                 os.close(writer)
             self._pid = json.loads(info.read() or "{}").get("child-pid")
-        self._limits, self._next_look = limits, time.monotonic() + WATCH_SECONDS
+        self._limits = limits
+        self._next_check = time.monotonic() + WATCH_SECONDS
 
     def beside(self, source: str) -> Channel:
         return super().beside(f"{JOIN_NETWORK.format(pid=self._pid)}exec({source!r})")
 
     def breach(self) -> str | None:
-        if not self._limits or time.monotonic() < self._next_look:
+        if not self._limits or time.monotonic() < self._next_check:
             return None
-        self._next_look = time.monotonic() + WATCH_SECONDS
+        self._next_check = time.monotonic() + WATCH_SECONDS
         root = f"/proc/{self._pid}/root"
         try:
             processes = [f"{root}/proc/{name}" for name in os.listdir(f"{root}/proc") if name.isdigit()]
-            in_files = sum(
-                (usage := os.statvfs(root + path)).f_frsize * (usage.f_blocks - usage.f_bfree) for path in WRITABLE
-            )
+            disks = [os.statvfs(root + path) for path in WRITABLE]
         except OSError:
             return None
         if len(processes) > self._limits.processes or _total(processes, "status", b"Threads:") > self._limits.processes:
             return "processes"
-        room_kb = self._limits.memory_mb * 1024 - in_files / 1024
-        # The quick figure counts shared pages once for each process, so the exact one has the last word.
-        over = _total(processes, "status", b"VmRSS:") > room_kb and _total(processes, "smaps_rollup", b"Pss:") > room_kb
-        return "memory" if over else None
+        files_kb = sum(disk.f_frsize * (disk.f_blocks - disk.f_bfree) for disk in disks) / 1024
+        room_kb = self._limits.memory_mb * 1024 - files_kb
+        # VmRSS is quick to read, but counts a shared page once for each process. Pss is exact.
+        if _total(processes, "status", b"VmRSS:") > room_kb and _total(processes, "smaps_rollup", b"Pss:") > room_kb:
+            return "memory"
+        return None
 
 
 def _total(processes: Sequence[str], file: str, label: bytes) -> int:
+    """The sum of one figure over folders of /proc. A process that has ended counts as 0."""
     total = 0
     for process in processes:
-        with suppress(OSError, IndexError), open(f"{process}/{file}", "rb") as figures:
-            total += int(figures.read().split(b"\n" + label, 1)[1].split(maxsplit=1)[0])
+        with suppress(OSError, IndexError):
+            _, _, after_label = Path(process, file).read_bytes().partition(b"\n" + label)
+            total += int(after_label.split(maxsplit=1)[0])
     return total
 
 
 class BubblewrapSandbox(HostSandbox):
-    host_paths: tuple[Path, ...] = setting((), "More host folders to show, read-only, such as a compiler's.")
+    """Shows the host's system folders read-only, and nothing else of the host."""
 
-    @property
-    def name(self) -> str:
-        return "bwrap"
+    name = "bwrap"
+    host_paths: tuple[Path, ...] = setting((), "More host folders to show, read-only, such as a compiler's.")
 
     def check(self) -> str:
         if not shutil.which("bwrap"):
             raise SetupError("bubblewrap is not installed. On Debian and Ubuntu: `apt-get install bubblewrap`.")
-        tried = subprocess.run(
-            ["bwrap", *self._options(Launch("", limits=Limits())), "true"], capture_output=True, text=True
-        )
-        if tried.returncode:
+        options = self._options(Launch(system="", limits=Limits()))
+        probe = subprocess.run(["bwrap", *options, "true"], capture_output=True, text=True)
+        if probe.returncode:
             raise SetupError(
-                f"bubblewrap cannot start a sandbox here ({tried.stderr.strip()}). "
+                f"bubblewrap cannot start a sandbox here ({probe.stderr.strip()}). "
                 "Allow unprivileged user namespaces, or use sandbox=docker."
             )
         return subprocess.run(["bwrap", "--version"], capture_output=True, text=True).stdout.strip()
@@ -130,14 +141,12 @@ class BubblewrapSandbox(HostSandbox):
         if not launch.limits:
             yield from ("--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf")
         for path in WRITABLE:
-            if launch.limits and _can_size_folders():
-                yield from ("--size", str(launch.limits.disk_mb * 2**20))
-            yield from ("--tmpfs", path)
+            yield from _tmpfs(path, launch.limits.disk_mb * 2**20 if launch.limits else None)
         shown = sorted({*launch.host_paths, *(str(path.resolve()) for path in self.host_paths)})
         for path in shown:
             if not _is_inside(path, SYSTEM):
                 yield from ("--ro-bind", path, path)
-        yield from _masks([*SOURCE_FOLDERS, *launch.hidden], [*SYSTEM, *shown], keep=shown)
+        yield from _masks([*SOURCE_FOLDERS, *launch.hidden], shown)
         for mount in launch.mounts:
             yield from ("--bind" if mount.writable else "--ro-bind", mount.volume, mount.path)
         yield from ("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", ROOT)
@@ -147,14 +156,17 @@ def _is_inside(path: str, folders: Sequence[str]) -> bool:
     return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
 
 
-def _masks(hidden: Sequence[str], visible: Sequence[str], keep: Sequence[str]) -> Iterator[str]:
+def _masks(hidden: Sequence[str], shown: Sequence[str]) -> Iterator[str]:
     """Cover what must stay unseen, then show again the programs that were installed inside it."""
     covered: list[str] = []
     for path in sorted({os.path.realpath(path) for path in hidden if os.path.exists(path)}):
-        if _is_inside(path, visible) and not _is_inside(path, covered):
-            covered.append(path)
-            yield from ("--size", "4096") if os.path.isdir(path) and _can_size_folders() else ()
-            yield from ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", os.devnull, path)
-    for path in keep:
+        if not _is_inside(path, [*SYSTEM, *shown]) or _is_inside(path, covered):
+            continue
+        covered.append(path)
+        if os.path.isdir(path):
+            yield from _tmpfs(path, size=4096)
+        else:
+            yield from ("--ro-bind", os.devnull, path)
+    for path in shown:
         if path not in covered and _is_inside(path, covered):
             yield from ("--ro-bind", path, path)

@@ -6,60 +6,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 
-from runner.sandbox.base import ROOT
-
 STDOUT, STDERR = 1, 2
-Chunk = tuple[int, bytes]
+Chunk = tuple[int, bytes]  # STDOUT or STDERR, and what was written to it
 
 
 class Channel(ABC):
-    root = ROOT
+    """A running process. A subclass calls `__init__`, starts the process and passes its output to `_listen`."""
+
+    root = "/sandbox"  # a writable folder, as the process sees it
 
     def __init__(self) -> None:
-        self._chunks: queue.Queue[Chunk | None] = queue.Queue(maxsize=64)
-        self._sources = 0
+        self._chunks: queue.Queue[Chunk | None] = queue.Queue(maxsize=64)  # None ends a source
+        self._open_sources = 0
         self._closed = False
-
-    def _listen(self, *sources: Iterator[Chunk]) -> None:
-        self._sources = len(sources)
-        for source in sources:
-            threading.Thread(target=self._pump, args=(source,), daemon=True).start()
-
-    def _pump(self, source: Iterator[Chunk]) -> None:
-        with suppress(OSError, ValueError):
-            for chunk in source:
-                self._deliver(chunk)
-        self._deliver(None)
-
-    def _deliver(self, chunk: Chunk | None) -> None:
-        while True:
-            try:
-                return self._chunks.put(chunk, timeout=0.2)
-            except queue.Full:
-                if self._closed:
-                    return None
-
-    def receive(self, seconds: float | None = None) -> Chunk | None:
-        """The next output as (stream, bytes), or None if none came in time. Raises EOFError at the end."""
-        while self._sources:
-            try:
-                chunk = self._chunks.get(timeout=seconds)
-            except queue.Empty:
-                return None
-            if chunk:
-                return chunk
-            self._sources -= 1
-        raise EOFError
-
-    def close(self) -> None:
-        """Kill the process and everything it started."""
-        if not self._closed:
-            self._closed = True
-            self._kill()
-
-    def breach(self) -> str | None:
-        """The limit that the sandbox is over, where the kernel does not hold it."""
-        return None
 
     @abstractmethod
     def send(self, data: bytes) -> None:
@@ -67,7 +26,50 @@ class Channel(ABC):
 
     @abstractmethod
     def beside(self, source: str) -> "Channel":
-        """Start a Python program that shares this sandbox's loopback and nothing else."""
+        """Start a Python program, given as source code, that shares this sandbox's loopback and nothing else."""
 
     @abstractmethod
-    def _kill(self) -> None: ...
+    def _kill(self) -> None:
+        """Kill the process and everything that it started. It is called once."""
+
+    def breach(self) -> str | None:
+        """`memory` or `processes` if the sandbox is over that limit. Only for limits that no kernel enforces."""
+        return None
+
+    def receive(self, seconds: float | None = None) -> Chunk | None:
+        """The next output, or None if none came in time. Raises EOFError at the end."""
+        while self._open_sources:
+            try:
+                chunk = self._chunks.get(timeout=seconds)
+            except queue.Empty:
+                return None
+            if chunk:
+                return chunk
+            self._open_sources -= 1
+        raise EOFError
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._kill()
+
+    def _listen(self, *sources: Iterator[Chunk]) -> None:
+        """Read each source of output to its end, in a thread of its own."""
+        self._open_sources = len(sources)
+        for source in sources:
+            threading.Thread(target=self._read, args=(source,), daemon=True).start()
+
+    def _read(self, source: Iterator[Chunk]) -> None:
+        with suppress(OSError, ValueError):  # the stream was closed
+            for chunk in source:
+                self._enqueue(chunk)
+        self._enqueue(None)
+
+    def _enqueue(self, chunk: Chunk | None) -> None:
+        """Wait for room, unless the channel is closed and nobody will make any."""
+        while True:
+            with suppress(queue.Full):
+                self._chunks.put(chunk, timeout=0.2)
+                return
+            if self._closed:
+                return

@@ -1,4 +1,4 @@
-"""Containers and images on a Docker or Podman engine."""
+"""Containers on a Docker or Podman engine. The Docker library is slow to load, so it is imported on first use."""
 
 import os
 import socket
@@ -10,23 +10,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import docker
-from docker.errors import DockerException
-from docker.utils import kwargs_from_env
-
 from runner.errors import InfrastructureError
 from runner.sandbox.base import NOBODY
 from runner.sandbox.channel import Channel, Chunk
-from runner.sandbox.owners import is_abandoned, this_process
+from runner.sandbox.owners import this_process
 
-OWNER = "ownbench.owner"
-ENGINE_ERRORS = (DockerException, OSError)  # those of `requests` are OSErrors
+OWNER = "ownbench.owner"  # the label that names the process that made a container
+FRAME_HEADER = struct.Struct(">BxxxL")  # the stream, and the size of the output that follows
 
 
 @cache
 def api() -> Any:
     """The engine of $DOCKER_HOST, else of the current Docker context, else Podman's."""
-    options: dict[str, Any] = dict(kwargs_from_env())
+    import docker
+
+    options: dict[str, Any] = dict(docker.utils.kwargs_from_env())
     if "base_url" not in options:
         context = docker.ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT"))
         podman = Path(os.environ.get("XDG_RUNTIME_DIR", "/run"), "podman/podman.sock")
@@ -39,36 +37,29 @@ def api() -> Any:
 
 @contextmanager
 def engine_errors() -> Iterator[None]:
+    """Turn a failure of the engine, or of the connection to it, into an InfrastructureError."""
+    from docker.errors import DockerException
+
     try:
         yield
-    except ENGINE_ERRORS as error:
-        raise InfrastructureError(
-            f"The container engine failed: {getattr(error, 'explanation', None) or error}"
-        ) from None
+    except (DockerException, OSError) as error:  # those of `requests` are OSErrors
+        cause = getattr(error, "explanation", None) or error
+        raise InfrastructureError(f"The container engine failed: {cause}") from error
 
 
 @cache
 def default_build_network() -> str:
-    return "bridge" if {"bridge", "podman"} & {network["Name"] for network in api().networks()} else "host"
+    with engine_errors():
+        networks = {network["Name"] for network in api().networks()}
+    return "bridge" if networks & {"bridge", "podman"} else "host"
 
 
-def remove(container: str) -> None:
-    with suppress(*ENGINE_ERRORS):
+def remove_container(container: str, wait: bool = False) -> None:
+    with suppress(InfrastructureError), engine_errors():
         api().remove_container(container, force=True, v=True)
-
-
-def remove_and_wait(container: str) -> None:
-    remove(container)
-    with suppress(*ENGINE_ERRORS):
-        api().wait(container, timeout=10, condition="removed")
-
-
-def sweep() -> None:
-    with suppress(*ENGINE_ERRORS):
-        for container in api().containers(all=True, filters={"label": OWNER}):
-            owner = container["Labels"][OWNER]
-            if owner == this_process() or is_abandoned(owner):
-                remove_and_wait(container["Id"])
+    if wait:  # the engine refuses at once if it is already removing the container
+        with suppress(InfrastructureError), engine_errors():
+            api().wait(container, timeout=10, condition="removed")
 
 
 class ContainerChannel(Channel):
@@ -82,6 +73,7 @@ class ContainerChannel(Channel):
         relay_image: Callable[[], str] | None = None,
         **host_config: Any,
     ) -> None:
+        """`relay_image` gives the image with Python on which `beside` runs its program."""
         super().__init__()
         self._relay_image = relay_image
         with engine_errors():
@@ -95,45 +87,48 @@ class ContainerChannel(Channel):
                 healthcheck={"Test": ["NONE"]},
                 labels={OWNER: this_process()},
                 use_config_proxy=False,
-                host_config=api().create_host_config(
-                    **{"auto_remove": True, "log_config": {"type": "none"}, **host_config}
-                ),
+                host_config=api().create_host_config(auto_remove=True, log_config={"type": "none"}, **host_config),
             )["Id"]
             try:
-                self._stream = api().attach_socket(self.id, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
-                self._socket = getattr(self._stream, "_sock", self._stream)
-                self._socket.settimeout(None)
+                self._attach()
                 api().start(self.id)
             except BaseException:
-                remove(self.id)
+                remove_container(self.id)
                 raise
         self._listen(self._frames())
 
+    def _attach(self) -> None:
+        """The library's `attach_socket` gives a stream that can be neither written to nor closed."""
+        self._response = api().post(
+            f"{api().base_url}/v{api().api_version}/containers/{self.id}/attach?stdin=1&stdout=1&stderr=1&stream=1",
+            headers={"Connection": "Upgrade", "Upgrade": "tcp"},
+            stream=True,
+            timeout=api().timeout,
+        )
+        self._response.raise_for_status()
+        self._socket: socket.socket = self._response.raw.connection.sock
+        self._socket.settimeout(None)
+
     def _frames(self) -> Iterator[Chunk]:
-        buffer = bytearray()
-        while data := self._socket.recv(2**18):
-            buffer += data
-            while len(buffer) >= 8:
-                stream, size = struct.unpack_from(">BxxxL", buffer)
-                if len(buffer) < 8 + size:
-                    break
-                yield stream, bytes(buffer[8 : 8 + size])
-                del buffer[: 8 + size]
+        with self._socket.makefile("rb") as output:
+            while len(header := output.read(FRAME_HEADER.size)) == FRAME_HEADER.size:
+                stream, size = FRAME_HEADER.unpack(header)
+                yield stream, output.read(size)
 
     def send(self, data: bytes) -> None:
         self._socket.sendall(data)
 
     def beside(self, source: str) -> Channel:
-        command = ("python3", "-I", "-S", "-u", "-c", source)
-        sealed = {"network_mode": f"container:{self.id}", "read_only": True, "cap_drop": ["ALL"]}
         assert self._relay_image
         with engine_errors():
-            return ContainerChannel(self._relay_image(), command, NOBODY, None, **sealed)
+            image = self._relay_image()
+        command = ("python3", "-I", "-S", "-u", "-c", source)
+        network = f"container:{self.id}"
+        return ContainerChannel(image, command, NOBODY, network_mode=network, read_only=True, cap_drop=["ALL"])
 
     def _kill(self) -> None:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
-            self._stream.close()
-            self._socket.close()
-        # Removal is slow and nothing waits on it; `sweep` does, at the end.
-        threading.Thread(target=remove, args=(self.id,), daemon=True).start()
+        self._response.close()
+        # Removal is slow, and only the sweep at the end has to wait for it.
+        threading.Thread(target=remove_container, args=(self.id,), daemon=True).start()

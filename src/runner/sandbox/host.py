@@ -3,13 +3,14 @@
 import os
 import platform
 import shutil
+import signal
 import stat
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, ClassVar, cast
 
 from runner.errors import SetupError
 from runner.sandbox.base import BuildSettings
@@ -21,62 +22,61 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 def remove_tree(path: Path) -> None:
     """Also removes folders that tests and package caches made read-only."""
-    for folder, names, _ in os.walk(path):
-        for name in (os.path.join(folder, name) for name in names):
+    for parent, names, _ in os.walk(path):
+        for name in names:
+            folder = Path(parent, name)
             with suppress(OSError):
-                if not os.path.islink(name):
-                    os.chmod(name, stat.S_IRWXU)
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
     shutil.rmtree(path, ignore_errors=True)
 
 
+def _chunks(stream: int, pipe: IO[bytes] | None) -> Iterator[Chunk]:
+    assert pipe
+    with pipe:
+        while data := os.read(pipe.fileno(), 2**16):
+            yield stream, data
+
+
 class ProcessChannel(Channel):
+    """A child process that leads its own process group."""
+
     def __init__(self, command: Sequence[str], variables: Mapping[str, str], pass_fds: Sequence[int] = ()) -> None:
         super().__init__()
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=variables, start_new_session=True, pass_fds=pass_fds
         )
-        self._listen(self._chunks_of(STDOUT, self.process.stdout), self._chunks_of(STDERR, self.process.stderr))
-
-    @staticmethod
-    def _chunks_of(stream: int, pipe: IO[bytes] | None) -> Iterator[Chunk]:
-        assert pipe
-        with pipe:
-            while data := os.read(pipe.fileno(), 2**16):
-                yield stream, data
+        self._stdin = cast(IO[bytes], self.process.stdin)
+        self._listen(_chunks(STDOUT, self.process.stdout), _chunks(STDERR, self.process.stderr))
 
     def send(self, data: bytes) -> None:
-        assert self.process.stdin
-        self.process.stdin.write(data)
-        self.process.stdin.flush()
+        self._stdin.write(data)
+        self._stdin.flush()
 
     def beside(self, source: str) -> Channel:
         return ProcessChannel([sys.executable, "-I", "-S", "-u", "-c", source], {})
 
     def _kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, 9)
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         with suppress(OSError):
-            assert self.process.stdin
-            self.process.stdin.close()
+            self._stdin.close()
 
 
 class HostSandbox(BuildSettings):
-    @property
-    def on_host(self) -> bool:
-        return True
+    """The host is the system, and volumes are folders in `home`."""
 
-    @property
-    def name(self) -> str:
-        raise NotImplementedError
+    name: ClassVar[str]
+    on_host: ClassVar[bool] = True
 
     def system(self, image: str, packages: Sequence[str], home: Home) -> str:
         if packages and shutil.which("dpkg-query"):
-            listed = subprocess.run(
-                ["dpkg-query", "-Wf=${Package} ${db:Status-Status}\n"], capture_output=True, text=True
-            )
-            if missing := [name for name in packages if f"{name} installed" not in listed.stdout.splitlines()]:
+            query = ["dpkg-query", "-Wf=${Package} ${db:Status-Status}\n"]
+            statuses = subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
+            missing = [name for name in packages if f"{name} installed" not in statuses]
+            if missing:
                 raise SetupError(
                     f"sandbox={self.name} uses this machine's system packages, and it lacks {', '.join(missing)}. "
                     f"Run `apt-get install {' '.join(missing)}`, or use sandbox=docker."

@@ -3,14 +3,12 @@
 import os
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from docker.errors import APIError, NotFound
-
 from runner.config.schema.limits import Limits
 from runner.errors import SetupError
+from runner.log import phase
 from runner.records import Record, digest
 from runner.sandbox.base import ROOT, SHELL
 from runner.sandbox.engine import ContainerChannel, api
@@ -35,7 +33,9 @@ python3 -m compileall -qq -x '/(test|site-packages|idlelib|lib2to3)/' "$library"
 """
 
 
-class Image(Record):
+class CachedImage(Record):
+    """The image that adding bytecode gave, which is the base itself if that needed none."""
+
     id: str
 
 
@@ -44,16 +44,23 @@ def _proxies() -> dict[str, str]:
 
 
 def image_id(name: str) -> str | None:
-    with suppress(NotFound):
+    from docker.errors import NotFound
+
+    try:
         return str(api().inspect_image(name)["Id"])
-    return None
+    except NotFound:
+        return None
 
 
-def pulled(name: str) -> str:
+def pull(name: str) -> str:
+    """The id of an image, which is pulled only if the engine lacks it."""
+    from docker.errors import APIError
+
     if found := image_id(name):
         return found
     try:
-        api().pull(name)
+        with phase(f"Pulling {name}"):
+            api().pull(name)
     except APIError as error:
         raise SetupError(
             f"The image {name} is not on the engine and could not be pulled ({error.explanation}). "
@@ -62,45 +69,49 @@ def pulled(name: str) -> str:
     return str(api().inspect_image(name)["Id"])
 
 
-def built(dockerfile: Path, network: str) -> str:
-    log, image = [], None
-    for event in api().build(
-        path=str(dockerfile.parent),
-        dockerfile=dockerfile.name,
-        network_mode=network.replace("bridge", "default"),
-        buildargs=_proxies(),
-        forcerm=True,
-        decode=True,
-    ):
-        log.append(event.get("stream") or event.get("error") or "")
-        if "error" in event:
-            raise SetupError(f"{dockerfile} failed to build:\n{''.join(log)[-2000:]}")
-        image = event.get("aux", {}).get("ID", image)
-    return str(image)
+def build(dockerfile: Path, network: str) -> str:
+    output = ""
+    image = ""
+    with phase(f"Building {dockerfile}"):
+        for event in api().build(
+            path=str(dockerfile.parent),
+            dockerfile=dockerfile.name,
+            network_mode=network.replace("bridge", "default"),
+            buildargs=_proxies(),
+            forcerm=True,
+            decode=True,
+        ):
+            output += event.get("stream", "") + event.get("error", "")
+            if "error" in event:
+                raise SetupError(f"{dockerfile} failed to build:\n{output[-2000:]}")
+            image = event.get("aux", {}).get("ID", image)
+    return image
 
 
 def with_packages(base: str, packages: Sequence[str], network: str, certificates: Path | None) -> str:
     tag = digest(base, sorted(packages))
     if found := image_id(f"{REPOSITORY}:{tag}"):
         return found
-    channel, limits = ContainerChannel(base, SHELL, "0", network_mode=network), Limits()
-    with Session(channel, limits) as session:
+    channel = ContainerChannel(base, SHELL, user="0", network_mode=network)
+    with Session(channel, Limits()) as session:
         if certificates:
             session.write({"ca.pem": File(certificates.read_bytes())}, session.scratch)
-        done = session.run(INSTALL.format(packages=shlex.join(packages)), limits.build_seconds, _proxies())
-        if not done.ok:
-            raise SetupError(f"environment.system_packages could not be installed:\n{done.output[-2000:]}")
+        result = session.run(INSTALL.format(packages=shlex.join(packages)), Limits().build_seconds, _proxies())
+        if not result.ok:
+            raise SetupError(f"environment.system_packages could not be installed:\n{result.output[-2000:]}")
         return _commit(session, channel, tag)
 
 
 def with_bytecode(base: str, home: Home) -> str:
-    cache, key = home.cache("images"), digest(base, COMPILE)
-    if found := image_id(known.id if (known := cache.get(key, Image)) else f"{REPOSITORY}:{key}"):
+    tag = digest(base, COMPILE)
+    cached = home.cache("images").get(tag, CachedImage)
+    if found := image_id(cached.id if cached else f"{REPOSITORY}:{tag}"):
         return found
-    channel, limits = ContainerChannel(base, SHELL, "0", network_mode="none"), Limits()
-    with Session(channel, limits) as session:
-        image = _commit(session, channel, key) if session.run(COMPILE, limits.build_seconds).ok else base
-    cache.put(key, Image(id=image))
+    channel = ContainerChannel(base, SHELL, user="0", network_mode="none")
+    with Session(channel, Limits()) as session:
+        compiled = session.run(COMPILE, Limits().build_seconds).ok
+        image = _commit(session, channel, tag) if compiled else base
+    home.cache("images").put(tag, CachedImage(id=image))
     return image
 
 
@@ -111,5 +122,5 @@ def _commit(session: Session, channel: ContainerChannel, tag: str) -> str:
 
 @cache
 def has_python(image: str) -> bool:
-    with Session(ContainerChannel(image, SHELL, "0", network_mode="none"), Limits()) as session:
+    with Session(ContainerChannel(image, SHELL, user="0", network_mode="none"), Limits()) as session:
         return session.run("command -v python3", 60).ok

@@ -14,6 +14,8 @@ PREFIX = "ownbench-local."
 
 
 class LocalChannel(ProcessChannel):
+    """A shell on the host, in a temporary folder that is removed with it."""
+
     def __init__(self) -> None:
         self.root = os.path.realpath(tempfile.mkdtemp(prefix=f"{PREFIX}{this_process()}."))
         os.mkdir(f"{self.root}/tmp")
@@ -31,11 +33,9 @@ class LocalChannel(ProcessChannel):
 
 
 class LocalSandbox(HostSandbox):
-    """Holds the limits on time and output only."""
+    """Enforces only the limits on time and output."""
 
-    @property
-    def name(self) -> str:
-        return "local"
+    name = "local"
 
     def check(self) -> str:
         return "no containment"
@@ -48,5 +48,6 @@ class LocalSandbox(HostSandbox):
 
     def sweep(self) -> None:
         for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
-            if is_abandoned(folder.name.split(".")[1]):
+            owner = folder.name.split(".")[1]
+            if is_abandoned(owner):
                 remove_tree(folder)

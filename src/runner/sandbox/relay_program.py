@@ -15,35 +15,37 @@ PORT_NOTICE = 0  # in place of a connection: the length is the port being listen
 MOST_CONNECTIONS = 64
 
 
-class Switchboard:
+class ConnectionMultiplexer:
+    """Sends what numbered sockets receive as frames on one stream, and delivers the other end's frames to them."""
+
     def __init__(self, write: "Callable[[bytes], object]") -> None:
         self._write = write
         self._writing = threading.Lock()
-        self.lines: "dict[int, socket.socket]" = {}  # noqa: UP037
+        self.connections: "dict[int, socket.socket]" = {}  # noqa: UP037
 
-    def send(self, number: int, data: bytes) -> None:
-        with self._writing:
-            self._write(HEADER.pack(number, len(data)) + data)
-
-    def connect(self, number: int, line: socket.socket) -> None:
-        self.lines[number] = line
-        threading.Thread(target=self._carry, args=(number, line), daemon=True).start()
+    def add(self, number: int, connection: socket.socket) -> None:
+        self.connections[number] = connection
+        threading.Thread(target=self._forward, args=(number, connection), daemon=True).start()
 
     def deliver(self, number: int, data: bytes) -> None:
-        with suppress(OSError, KeyError):
+        with suppress(OSError, KeyError):  # this end has closed the connection
             if data:
-                self.lines[number].sendall(data)
+                self.connections[number].sendall(data)
             else:
-                self.lines[number].shutdown(socket.SHUT_RDWR)
+                self.connections[number].shutdown(socket.SHUT_RDWR)
 
-    def _carry(self, number: int, line: socket.socket) -> None:
+    def _forward(self, number: int, connection: socket.socket) -> None:
         with suppress(OSError, ValueError):
-            for data in iter(lambda: line.recv(2**16), b""):
-                self.send(number, data)
+            for data in iter(lambda: connection.recv(2**16), b""):
+                self._send(number, data)
         with suppress(OSError, ValueError):
-            self.send(number, b"")
-        del self.lines[number]
-        line.close()
+            self._send(number, b"")
+        del self.connections[number]
+        connection.close()
+
+    def _send(self, number: int, data: bytes) -> None:
+        with self._writing:
+            self._write(HEADER.pack(number, len(data)) + data)
 
 
 def main() -> None:
@@ -53,22 +55,23 @@ def main() -> None:
 
     def accept() -> None:
         for number in range(1, 2**32):
-            line, _ = listener.accept()
-            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if len(board.lines) < MOST_CONNECTIONS:
-                board.connect(number, line)
+            connection, _ = listener.accept()
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if len(multiplexer.connections) < MOST_CONNECTIONS:
+                multiplexer.add(number, connection)
             else:
-                line.close()
+                connection.close()
 
     output = open(sys.stdout.fileno(), "wb")  # noqa: SIM115 - buffered, so that no write is partial
-    board, listener = Switchboard(write), socket.socket()
+    multiplexer = ConnectionMultiplexer(write)
+    listener = socket.socket()
     listener.bind(("127.0.0.1", 0))
     listener.listen(MOST_CONNECTIONS)
     write(HEADER.pack(PORT_NOTICE, listener.getsockname()[1]))
     threading.Thread(target=accept, daemon=True).start()
     for header in iter(lambda: sys.stdin.buffer.read(HEADER.size), b""):
         number, length = HEADER.unpack(header)
-        board.deliver(number, sys.stdin.buffer.read(length))
+        multiplexer.deliver(number, sys.stdin.buffer.read(length))
 
 
 if __name__ == "__main__":

@@ -5,25 +5,32 @@ may be remote. Commands print to stderr; stdout carries archives and the marker 
 """
 
 import io
-import re
+import logging
 import secrets
 import shlex
+import stat
 import tarfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from textwrap import indent
 from typing import Self
 
 from runner.config.schema.limits import Limits
 from runner.errors import InfrastructureError
-from runner.sandbox.channel import STDOUT, Channel
+from runner.sandbox.channel import Channel
+from runner.sandbox.masking import VariableMask
+from runner.sandbox.reply import ShellReply
 from runner.storage.git import EXECUTABLE, LINK, REGULAR, File
+
+logger = logging.getLogger(__name__)
 
 MB = 2**20
 POLL_SECONDS = 0.05
-GRACE_SECONDS = 5
+GRACE_SECONDS = 5  # for the shell to answer once a command has been stopped
 TRANSFER_SECONDS = 600
+KILLED = 137  # the status of a process that SIGKILL ended
 # `kill -1` is only for the first process of a sandbox of its own; on the host it would end the user's programs.
 PRELUDE = """
 exec 3<&0; trap : TERM
@@ -46,6 +53,8 @@ class TooLargeError(Exception):
 
 @dataclass(frozen=True)
 class CommandResult:
+    """How a command ended, and what it printed on both streams."""
+
     status: int
     output: str
     stopped_by: str | None = None  # time, output, memory, processes or cancel
@@ -65,39 +74,35 @@ def tar_of(files: Mapping[str, File]) -> bytes:
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for path, file in files.items():
             member = tarfile.TarInfo(path)
-            member.size, member.mode = len(file.data), 0o755 if file.mode == EXECUTABLE else 0o644
+            member.size = len(file.data)
+            member.mode = 0o755 if file.mode == EXECUTABLE else 0o644
             archive.addfile(member, io.BytesIO(file.data))
     return buffer.getvalue()
 
 
-class Excerpt:
-    """The start and the end of some output."""
-
-    def __init__(self, size: int) -> None:
-        self._half = size // 2
-        self._kept = bytearray()
-        self.total = 0
-
-    def add(self, data: bytes) -> None:
-        self.total += len(data)
-        self._kept += data
-        del self._kept[self._half : -self._half]
-
-    def holds(self, marker: bytes) -> bool:
-        return marker in self._kept
-
-    def text(self, marker: bytes) -> str:
-        gap = self.total - len(self._kept)
-        note = f"\n[{gap} bytes left out]\n".encode() if gap else b""
-        return (
-            (self._kept[: self._half] + note + self._kept[self._half :]).replace(marker, b"").decode(errors="replace")
-        )
+def _files_in(tar: bytes) -> dict[str, File]:
+    files = {}
+    with tarfile.open(fileobj=io.BytesIO(tar), mode="r:") as archive:
+        for member in archive:
+            path = member.name.removeprefix("./")
+            if member.issym():
+                files[path] = File(member.linkname.encode(errors="surrogateescape"), LINK)
+            elif not member.issparse() and (stream := archive.extractfile(member)):
+                files[path] = File(stream.read(), EXECUTABLE if member.mode & stat.S_IXUSR else REGULAR)
+    return files
 
 
 class Session:
-    def __init__(self, channel: Channel, limits: Limits) -> None:
-        self._channel, self._limits = channel, limits
-        self.work, self.scratch, self.home = (f"{channel.root}/{name}" for name in ("work", "scratch", "home"))
+    """One running sandbox, which ends with the `with` block. `work`, `scratch` and `home` are folders in it."""
+
+    def __init__(self, channel: Channel, limits: Limits, kind: str = "sandbox") -> None:
+        self.name = f"{kind}-{secrets.token_hex(3)}"  # for the log
+        self.work = f"{channel.root}/work"
+        self.scratch = f"{channel.root}/scratch"
+        self.home = f"{channel.root}/home"
+        self._channel = channel
+        self._output_limit = limits.output_mb * MB
+        self._mask = VariableMask()
         folders = {"OWNBENCH_WORK": self.work, "OWNBENCH_SCRATCH": self.scratch, "HOME": self.home}
         self._unsent = exports(folders | {"LANG": "C.UTF-8", "TZ": "UTC"}) + PRELUDE
 
@@ -112,6 +117,7 @@ class Session:
 
     def define(self, script: str) -> None:
         """Shell code, such as exports, that holds for every later command."""
+        logger.debug("%s: defining\n%s", self.name, indent(self._mask.script(script), "    "))
         self._unsent += script + "\n"
 
     def run(
@@ -123,106 +129,109 @@ class Session:
         keep: int = MB // 4,
     ) -> CommandResult:
         """Run shell code in the working folder. At a limit, every process in the sandbox is killed; its files stay."""
+        script = exports(variables or {}) + script
+        logger.info("%s: running\n%s", self.name, indent(self._mask.script(script), "    "))
         started = time.monotonic()
-        marker = self._request(RUN.format(script=shlex.quote(exports(variables or {}) + script)))
-        reply, output = bytearray(), Excerpt(keep)
-        stopped_by, deadline = None, started + seconds
-        while (status := self._status(reply, marker)) is None:
-            if not stopped_by and (stopped_by := self._limit_reached(deadline, output, cancel)):
-                deadline = time.monotonic() + GRACE_SECONDS
-                self._send(b"\n")
-            elif stopped_by and time.monotonic() > deadline:
-                self._channel.close()
-                return CommandResult(137, output.text(marker), stopped_by, time.monotonic() - started)
-            self._collect(reply, output, marker)
-            del reply[:-256]
-        self._drain(output, marker)
-        if output.total > self._limits.output_mb * MB:
-            stopped_by = stopped_by or "output"
-        return CommandResult(status, output.text(marker), stopped_by, time.monotonic() - started)
+        reply = self._request(RUN.format(script=shlex.quote(script)), keep)
+        stopped_by = self._await_command(reply, started + seconds, cancel)
+        status = KILLED if reply.status is None else reply.status
+        result = CommandResult(status, reply.stderr, stopped_by, time.monotonic() - started)
+        logger.info("%s: status %d in %.2f s, limit hit: %s", self.name, status, result.seconds, stopped_by or "none")
+        if not result.ok:
+            logger.debug("%s: its output ends\n%s", self.name, indent(self._mask.output(result.output)[-2000:], "    "))
+        return result
 
     def extract(self, archive: bytes, under: str | None = None) -> None:
+        """Unpack a tar in a folder, by default the working folder."""
         folder = shlex.quote(under or self.work)
         # The upload waits for "go", or a shell that reads ahead would take it for commands.
         unpack = f"mkdir -p {folder} && tar -xmof - -C {folder}; s=$?; cat >/dev/null; exit $s"
-        marker = self._request(f"echo go; head -c {len(archive)} | ({unpack})\nstatus=$?")
-        self._transfer(marker, MB, upload=archive)
+        self._transfer(f"echo go; head -c {len(archive)} | ({unpack})\nstatus=$?", limit_mb=1, upload=archive)
 
     def write(self, files: Mapping[str, File], under: str | None = None) -> None:
         self.extract(tar_of(files), under)
 
     def read(self, folder: str, limit_mb: float, exclude: Sequence[str] = ()) -> dict[str, File]:
         """The files and links under a folder, in memory: nothing from a sandbox is unpacked on the host."""
-        options = " ".join(shlex.quote(f"--exclude={pattern}") for pattern in exclude)
-        marker = self._request(f"(cd {shlex.quote(folder)} && tar -cf - {options} .) </dev/null; status=0")
-        content = self._transfer(marker, limit_mb * MB)
-        files: dict[str, File] = {}
-        if not content:
-            return files
+        options = shlex.join(f"--exclude={pattern}" for pattern in exclude)
+        tar = self._transfer(f"(cd {shlex.quote(folder)} && tar -cf - {options} .) </dev/null; status=0", limit_mb)
         try:
-            with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
-                for member in archive:
-                    path = member.name.removeprefix("./")
-                    if member.issym():
-                        files[path] = File(member.linkname.encode(errors="surrogateescape"), LINK)
-                    elif not member.issparse() and (stream := archive.extractfile(member)):
-                        files[path] = File(stream.read(), EXECUTABLE if member.mode & 0o100 else REGULAR)
+            return _files_in(tar) if tar else {}
         except (tarfile.TarError, KeyError) as error:
             raise SandboxLostError(f"The sandbox's files could not be read: {error}") from None
-        return files
 
-    def _request(self, code: str) -> bytes:
-        marker = secrets.token_hex(16)
+    def _await_command(self, reply: ShellReply, deadline: float, cancel: threading.Event | None) -> str | None:
+        """Wait until a command has ended, stopping it at a limit. Returns that limit, if any."""
+        stopped_by = None
+        while reply.status is None:
+            if not stopped_by:
+                stopped_by = self._limit_reached(reply, deadline, cancel)
+                if stopped_by:
+                    self._send(b"\n")  # wakes the watcher
+                    deadline = time.monotonic() + GRACE_SECONDS
+            elif time.monotonic() > deadline:
+                self._channel.close()
+                return stopped_by
+            self._receive(reply)
+            reply.discard_stdout()
+        self._await_stderr(reply)
+        if not stopped_by and reply.stderr_size > self._output_limit:
+            return "output"
+        return stopped_by
+
+    def _limit_reached(self, reply: ShellReply, deadline: float, cancel: threading.Event | None) -> str | None:
+        if time.monotonic() > deadline:
+            return "time"
+        if reply.stderr_size > self._output_limit:
+            return "output"
+        if cancel and cancel.is_set():
+            return "cancel"
+        return self._channel.breach()
+
+    def _transfer(self, code: str, limit_mb: float, upload: bytes | None = None) -> bytes:
+        """Run shell code that moves files, and return its stdout."""
+        reply = self._request(code, keep=4096)
+        deadline = time.monotonic() + TRANSFER_SECONDS
+        while reply.status is None:
+            self._receive(reply)
+            if upload is not None and reply.stdout.endswith(b"go\n"):
+                self._send(upload)
+                upload = None
+            if len(reply.stdout) > limit_mb * MB:
+                self._channel.close()
+                raise TooLargeError(f"over {limit_mb:g} MB")
+            if time.monotonic() > deadline:
+                raise SandboxLostError("The sandbox stopped answering.")
+        self._await_stderr(reply)
+        if reply.status:
+            raise InfrastructureError(f"Files could not be copied into the sandbox: {reply.stderr[-500:]}")
+        return bytes(reply.stdout[: reply.stdout.rindex(reply.marker)])
+
+    def _request(self, code: str, keep: int) -> ShellReply:
+        """Send shell code that sets `$status`. The reply is empty until `_receive` fills it."""
+        reply = ShellReply(keep)
+        marker = reply.marker.decode()
         request = f"{{ {self._unsent}{code}\necho {marker} $status; printf {marker} >&2; }}\n"
         self._unsent = ""
         self._send(request.encode(errors="surrogateescape"))
-        return marker.encode()
+        return reply
 
     def _send(self, data: bytes) -> None:
         try:
             self._channel.send(data)
-        except (OSError, ValueError):
-            raise SandboxLostError("The sandbox ended unexpectedly.") from None
+        except (OSError, ValueError) as error:
+            raise SandboxLostError("The sandbox ended unexpectedly.") from error
 
-    @staticmethod
-    def _status(reply: bytearray, marker: bytes) -> int | None:
-        found = re.search(marker + rb" (\d+)\n", reply[-256:])
-        return int(found[1]) if found else None
-
-    def _collect(self, reply: bytearray, output: Excerpt, marker: bytes) -> None:
+    def _receive(self, reply: ShellReply) -> None:
         try:
-            chunk = self._channel.receive(POLL_SECONDS)
+            if chunk := self._channel.receive(POLL_SECONDS):
+                reply.add(*chunk)
         except EOFError:
-            raise SandboxLostError(f"The sandbox ended unexpectedly. {output.text(marker)[-2000:]}".strip()) from None
-        if chunk:
-            (reply.extend if chunk[0] == STDOUT else output.add)(chunk[1])
+            logger.warning("%s: ended unexpectedly", self.name)
+            raise SandboxLostError(f"The sandbox ended unexpectedly. {reply.stderr[-2000:]}".strip()) from None
 
-    def _drain(self, output: Excerpt, marker: bytes) -> None:
+    def _await_stderr(self, reply: ShellReply) -> None:
+        """The status can arrive before the last of the output, which comes on another stream."""
         deadline = time.monotonic() + GRACE_SECONDS
-        while not output.holds(marker) and time.monotonic() < deadline:
-            self._collect(bytearray(), output, marker)
-
-    def _limit_reached(self, deadline: float, output: Excerpt, cancel: threading.Event | None) -> str | None:
-        if time.monotonic() > deadline:
-            return "time"
-        if output.total > self._limits.output_mb * MB:
-            return "output"
-        return "cancel" if cancel and cancel.is_set() else self._channel.breach()
-
-    def _transfer(self, marker: bytes, limit: float, upload: bytes | None = None) -> bytes:
-        reply, output = bytearray(), Excerpt(4096)
-        deadline = time.monotonic() + TRANSFER_SECONDS
-        while (status := self._status(reply, marker)) is None:
-            self._collect(reply, output, marker)
-            if upload is not None and reply.endswith(b"go\n"):
-                self._send(upload)
-                upload = None
-            if len(reply) > limit:
-                self._channel.close()
-                raise TooLargeError(f"over {limit / MB:g} MB")
-            if time.monotonic() > deadline:
-                raise SandboxLostError("The sandbox stopped answering.")
-        self._drain(output, marker)
-        if status:
-            raise InfrastructureError(f"Files could not be copied into the sandbox: {output.text(marker)[-500:]}")
-        return bytes(reply[: reply.rindex(marker)])
+        while not reply.stderr_ended and time.monotonic() < deadline:
+            self._receive(reply)

@@ -1,4 +1,4 @@
-"""Reading and writing records so that a crash leaves either the old file or the new one."""
+"""Locks, reads and writes files. A crash during a write leaves either the old file or the new one."""
 
 import fcntl
 import json
@@ -21,9 +21,12 @@ NOT_BLANK = re.compile(r"\S")
 @contextmanager
 def locked(path: Path, shared: bool = False, busy: str | None = None) -> Iterator[None]:
     """Held across threads and processes, and freed when its holder dies. With `busy`, raises that rather than wait."""
+    operation = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    if busy:
+        operation |= fcntl.LOCK_NB
     with path.open("ab") as file:
         try:
-            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (fcntl.LOCK_NB if busy else 0))
+            fcntl.flock(file, operation)
         except BlockingIOError:
             raise SetupError(busy) from None
         try:
@@ -34,12 +37,12 @@ def locked(path: Path, shared: bool = False, busy: str | None = None) -> Iterato
 
 def replace(path: Path, data: bytes | str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     try:
-        draft.write_bytes(data.encode() if isinstance(data, str) else data)
-        draft.replace(path)
+        temporary.write_bytes(data.encode() if isinstance(data, str) else data)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def write_record(path: Path, record: BaseModel) -> None:
@@ -83,10 +86,11 @@ def read_text(path: Path) -> str:
 
 def json_documents(path: Path, text: str) -> list[Any]:
     """One document or several in a row, as JSON Lines and page-by-page downloads are."""
-    values, at = [], 0
+    values = []
+    end = 0
     try:
-        while start := NOT_BLANK.search(text, at):
-            value, at = json.JSONDecoder().raw_decode(text, start.start())
+        while start := NOT_BLANK.search(text, end):
+            value, end = json.JSONDecoder().raw_decode(text, start.start())
             values.append(value)
     except (ValueError, RecursionError) as error:
         raise SetupError(f"{path} is not valid JSON: {error}.") from None
@@ -95,11 +99,12 @@ def json_documents(path: Path, text: str) -> list[Any]:
 
 def read_json_rows(path: Path) -> list[dict[str, Any]]:
     """Objects from JSON Lines, from a list, or from a table whose keys are their `instance_id`."""
-    values = json_documents(path, read_text(path))
-    if len(values) == 1 and isinstance(values[0], list):
-        values = values[0]
-    elif len(values) == 1 and isinstance(values[0], dict) and all(isinstance(row, dict) for row in values[0].values()):
-        values = [{"instance_id": name, **row} for name, row in values[0].items()]
-    if not values or not all(isinstance(row, dict) for row in values):
+    rows = json_documents(path, read_text(path))
+    match rows:
+        case [list(items)]:
+            rows = items
+        case [dict(table)] if all(isinstance(row, dict) for row in table.values()):
+            rows = [{"instance_id": name, **row} for name, row in table.items()]
+    if not rows or not all(isinstance(row, dict) for row in rows):
         raise SetupError(f"{path} should hold JSON objects: one a line, or in a list.")
-    return values
+    return rows

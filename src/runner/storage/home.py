@@ -3,17 +3,16 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from runner.storage.files import locked, replace
-
-Model = TypeVar("Model", bound=BaseModel)
+from runner.storage.files import Model, locked, replace
 
 
 @dataclass(frozen=True)
 class Home:
+    """The folder that the `home` key names. Only its user can read it."""
+
     path: Path
 
     def folder(self, *names: str) -> Path:
@@ -30,6 +29,7 @@ class Home:
         return locked(self.folder("locks") / "home", shared=True)
 
     def alone(self) -> AbstractContextManager[None]:
+        """Keep other commands out. Raises SetupError if one is at work."""
         return locked(self.folder("locks") / "home", busy=f"Another ownbench is working in {self.path}.")
 
     def cache(self, name: str) -> "Cache":

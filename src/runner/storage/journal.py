@@ -12,19 +12,20 @@ from pydantic import Field, TypeAdapter, ValidationError
 from runner.records import Attempt, Call, Review, Trial
 from runner.storage.files import locked, unreadable
 
-Entry = Call | Attempt | Trial | Review
+JournalEntry = Call | Attempt | Trial | Review
 
 
 @cache
-def _reader() -> TypeAdapter[Entry]:
-    return TypeAdapter(Annotated[Entry, Field(discriminator="entry")])
+def _reader() -> TypeAdapter[JournalEntry]:
+    return TypeAdapter(Annotated[JournalEntry, Field(discriminator="entry")])
 
 
 def append_line(path: Path, line: bytes) -> None:
     """Append one whole line, first cutting off any that a crash or a full disk left unfinished."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with locked(path), path.open("a+b") as file:
-        if (size := file.tell()) and os.pread(file.fileno(), 1, size - 1) != b"\n":
+        size = file.tell()
+        if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
             file.truncate(path.read_bytes().rfind(b"\n") + 1)
         file.write(line + b"\n")
 
@@ -38,12 +39,14 @@ def whole_lines(path: Path, offset: int = 0) -> Iterator[bytes]:
 
 @dataclass(frozen=True)
 class Journal:
+    """The calls, attempts, trials and reviews of one run, in the order in which they ended."""
+
     path: Path
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: JournalEntry) -> None:
         append_line(self.path, entry.model_dump_json().encode())
 
-    def read(self, offset: int = 0) -> Iterator[tuple[Entry, int]]:
+    def read(self, offset: int = 0) -> Iterator[tuple[JournalEntry, int]]:
         """Entries from a byte offset on, each with the offset of the next."""
         for line in whole_lines(self.path, offset):
             offset += len(line)
@@ -52,5 +55,5 @@ class Journal:
             except ValidationError as error:
                 raise unreadable(self.path, error) from None
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[JournalEntry]:
         return (entry for entry, _ in self.read())

@@ -1,4 +1,4 @@
-"""The run folder, which is the record of one evaluation."""
+"""The run folder, which is the record of one run."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,16 +12,21 @@ from runner.storage.journal import Journal
 
 
 class Transcript(Stored):
+    """The file that holds the steps of one attempt."""
+
     steps: tuple[Step, ...]
 
 
 def trial_file(folder: str, key: TrialKey, suffix: str) -> str:
     """Where a trial's file goes, relative to the run folder."""
-    return f"{folder}/{quote(key[0], safe=' ')}/{key[1]}{suffix}"
+    task, repeat = key
+    return f"{folder}/{quote(task, safe=' ')}/{repeat}{suffix}"
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Reads and writes the files of one run."""
+
     path: Path
 
     @property
@@ -70,7 +75,8 @@ class RunFolder:
         write_rows(self.path / "trials.jsonl", trials)
 
     def load(self) -> Run:
-        info, entries = self.info(), list(self.journal)
+        info = self.info()
+        entries = list(self.journal)
         latest = {entry.key: entry for entry in entries if isinstance(entry, Trial)}
         return Run(
             info=info,

@@ -2,8 +2,6 @@
 
 import csv
 import io
-import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -17,7 +15,8 @@ Row = dict[str, list[str]]  # a column's plain name to its filled cells; Jira re
 
 
 def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
+    """A column's name without case, spaces or punctuation."""
+    return "".join(filter(str.isalnum, name)).lower()
 
 
 def read_limited(path: Path, megabytes: int) -> str:
@@ -30,32 +29,32 @@ def read_table(path: Path, text: str, required: Sequence[Collection[str]], expec
     """Rows with their line numbers. The header is the first line to name one column of each required group."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = io.StringIO(text).readlines()
-    above, delimiter, header = _header(path, lines, required, expected)
-    reader = csv.reader(lines[above + 1 :], delimiter=delimiter, strict=True, skipinitialspace=True)
-    number = above + 2
+    for index, line in enumerate(lines[:MOST_LINES_ABOVE_HEADER]):
+        for delimiter in DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            columns = [plain(cell) for cell in cells]
+            if all(set(columns) & set(group) for group in required):
+                return _rows(path, lines[index + 1 :], index + 2, delimiter, columns)
+    raise SetupError(f"{path} needs a header row with {expected}.")
+
+
+def _rows(path: Path, lines: list[str], first: int, delimiter: str, columns: list[str]) -> Iterator[tuple[int, Row]]:
+    """The rows below the header. `first` is the number of the first line."""
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+    number = first
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
+            if any(cell.strip() for cell in cells[len(columns) :]):
                 raise SetupError(
                     f"{path}, line {number}: more cells than columns. Quote text that holds {delimiter!r}."
                 )
-            row = defaultdict(list)
-            for name, cell in zip(header, cells, strict=False):
+            row: Row = {}
+            for column, cell in zip(columns, cells, strict=False):
                 if cell.strip():
-                    row[name].append(cell.strip())
-            if row and [plain(cell) for cell in cells] != header:
-                yield number, dict(row)
-            number = above + reader.line_num + 2
+                    row.setdefault(column, []).append(cell.strip())
+            repeats_header = [plain(cell) for cell in cells] == columns
+            if row and not repeats_header:
+                yield number, row
+            number = first + reader.line_num
     except csv.Error as error:
         raise SetupError(f"{path}, line {number}: a quotation mark is out of place ({error}).") from None
-
-
-def _header(
-    path: Path, lines: Sequence[str], required: Sequence[Collection[str]], expected: str
-) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:MOST_LINES_ABOVE_HEADER]):
-        for delimiter in DELIMITERS:
-            names = [plain(name) for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-            if all(set(names) & set(group) for group in required):
-                return number, delimiter, names
-    raise SetupError(f"{path} needs a header row with {expected}.")
