@@ -10,6 +10,7 @@ echo "1..$n"
 
 
 def fix(number):
+    """The patch that solves the task of a number."""
     return f"--- /dev/null\n+++ b/digits/{number}.sh\n@@ -0,0 +1 @@\n+echo {number}\n"
 
 

@@ -28,7 +28,9 @@ def test_junit_with_an_install_and_a_service(docker_product, greeter):
     words = [f"environment.install={INSTALL}", "environment.test=sh test.sh", "environment.report=out/**/*.xml"]
     words.append("environment.service=echo up >/tmp/database; sleep 600 &")
     task = docker_product.mine(history.path, *words)[0][fix]
-    assert (task["fail_to_pass"], task["pass_to_pass"], task["evidence"]) == (["s::a [b]"], ["s::c"], "tests")
+    assert task["fail_to_pass"] == ["s::a [b]"]
+    assert task["pass_to_pass"] == ["s::c"]
+    assert task["evidence"] == "tests"
     patches = {
         "right": {"greet.sh": "printf 'hello\\n'\n"},
         "edits the runner": {"test.sh": f'mkdir -p out; echo "{FORGED}" >out/r.xml\n'},
@@ -43,7 +45,8 @@ def test_junit_with_an_install_and_a_service(docker_product, greeter):
 def test_an_exit_status_alone_is_labelled(product, greeter):
     outcome = product(f"repo={greeter[0].path}", "repeats=1", "environment.test=sh greet.sh | cmp - tests/expected")
     summary = outcome.document("summary")
-    assert (summary["pass_rate"], summary["exit_status_tasks"]) == (1, 1)
+    assert summary["pass_rate"] == 1
+    assert summary["exit_status_tasks"] == 1
 
 
 def test_a_service_that_fails_shows_its_log(product, greeter):
@@ -55,10 +58,8 @@ def test_a_service_that_fails_shows_its_log(product, greeter):
 def test_tap_on_standard_output(product, tmp_path):
     tasks, dropped = product.mine(counter.write_history(tmp_path / "counter", 2).path, *counter.SETTINGS)
     assert not dropped
-    assert [(task["fail_to_pass"], len(task["pass_to_pass"])) for task in tasks.values()] == [
-        (["tests/2.sh"], 2),
-        (["tests/1.sh"], 1),
-    ]
+    assert [task["fail_to_pass"] for task in tasks.values()] == [["tests/2.sh"], ["tests/1.sh"]]
+    assert [len(task["pass_to_pass"]) for task in tasks.values()] == [2, 1]
 
 
 def test_a_command_keeps_the_inferred_environment(product, tmp_path):

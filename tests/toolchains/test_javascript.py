@@ -9,9 +9,13 @@ from support.history import History
 from support.needs import need
 
 from runner.environments.workspace import Workspace
+from runner.storage.git import File, GitStore
+from runner.storage.home import Home
+from runner.storage.trees import EMPTY_TREE
 from runner.toolchains.base import Selection
 from runner.toolchains.javascript import commands, runtimes
-from runner.toolchains.javascript.manifests import Package
+from runner.toolchains.javascript.imports import imported_modules
+from runner.toolchains.javascript.manifests import NpmPackage
 from runner.toolchains.javascript.toolchain import JavaScriptToolchain
 
 SOURCE = "exports.share = (a, b) => a / b;\n"
@@ -82,7 +86,8 @@ def test_each_runner_reports_every_test_and_the_planted_one(bwrap, shared_home, 
         f"{target}::usual": "passed",
     }, first.completed.output
     assert list(rest.results) == rest.having("passed") == [f"{other}::usual"]
-    assert (first.canary, rest.canary) == ("failed", "failed")
+    assert first.canary == "failed"
+    assert rest.canary == "failed"
 
 
 def test_verdicts(product, tmp_path):
@@ -135,11 +140,26 @@ def test_a_workspace_tests_a_package_against_its_patched_neighbour(product, tmp_
         ),
         ({"test": "cross-env TZ=UTC jest --watch --coverage"}, "jest", (), ()),
         ({"test": "run-s test:*", "test:a": "vitest run src | tee log"}, "vitest", (), ("src",)),
+        ({"test": "jest 2>&1 | tee log"}, "jest", (), ()),
     ],
 )
 def test_scripts_are_followed_to_their_runner(scripts, runner, options, patterns):
-    (found,) = commands.invocations(Package("", {"scripts": scripts}), None)
-    assert (found.runner, found.options, found.patterns) == (runner, options, patterns)
+    (found,) = commands.scripted_runners(NpmPackage("", {"scripts": scripts}), None)
+    assert found.runner == runner
+    assert found.options == options
+    assert found.patterns == patterns
+
+
+IMPORTS = """import a, { type T } from "a"; import "b"; import c = require("c"); export * from "d";
+const e: T = require('e'), f = await import("f"); // require("commented")
+const text = `import x from "quoted"`; require(variable); require();
+"""
+
+
+def test_imports_are_found_in_code_only(tmp_path):
+    store = GitStore(Home(tmp_path), "imports")
+    tree = store.tree(store.edit(EMPTY_TREE, {"a.ts": File(IMPORTS.encode())}))
+    assert imported_modules(tree, "a.ts") == ["a", "b", "c", "d", "e", "f"]
 
 
 def test_engine_ranges():

@@ -10,16 +10,18 @@ from runner.storage.home import Home
 from runner.storage.trees import EMPTY_TREE
 from runner.toolchains.base import Project
 from runner.toolchains.python import interpreters
-from runner.toolchains.python.requirements import Requirements, poetry_range
+from runner.toolchains.python.project_files import poetry_range
+from runner.toolchains.python.requirements import PythonRequirements
+from runner.toolchains.python.toolchain import PythonToolchain
 
 
 @pytest.fixture(scope="module")
-def needs(tmp_path_factory):
+def requirements_of(tmp_path_factory):
     store = GitStore(Home(tmp_path_factory.mktemp("home")), "python")
 
     def read(files, wide=False):
         tree = store.tree(store.edit(EMPTY_TREE, {path: File(text.encode()) for path, text in files.items()}))
-        return Requirements(Project(tree, tree, EnvironmentSpec(toolchain="python", wide=wide), True))
+        return PythonRequirements(Project(tree, tree, EnvironmentSpec(toolchain="python", wide=wide), True))
 
     return read
 
@@ -36,21 +38,24 @@ GROUPS = '[dependency-groups]\nbase = ["a>1"]\ntests = [{include-group = "base"}
         ({"pyproject.toml": '[tool.hatch.envs.hatch-test]\nextra-dependencies = ["a"]\n'}, ["a"]),
         ({"tox.ini": "[testenv]\ndeps =\n  a==1\n  py27: b\n  -r x.txt\n[testenv:docs]\ndeps = c\n"}, ["a==1"]),
         ({"setup.py": "setup(name='x', tests_require=['a'])"}, ["a"]),
+        ({"setup.py": "setup(tests_require=['a[b]',  # 'c'\n'd'] + more)"}, ["a[b]", "d"]),
+        ({"pyproject.toml": '[tool.pytest.ini_options]\naddopts = """\n-n 2\n"""\n'}, ["pytest-xdist"]),
+        ({"pytest.ini": "[pytest]\n# addopts = --cov\n"}, []),
         ({"pytest.ini": "[pytest]\naddopts = -q\n  --cov=x\n"}, ["pytest-cov"]),
     ],
 )
-def test_test_dependencies_are_inferred(needs, files, packages):
-    assert needs(files).for_tests == [*packages, "pytest"]
+def test_test_dependencies_are_inferred(requirements_of, files, packages):
+    assert requirements_of(files).for_tests == [*packages, "pytest"]
 
 
-def test_a_wide_environment_adds_all_but_docs(needs):
-    assert set(needs({"pyproject.toml": GROUPS}, wide=True).for_tests) == {"a>1", "b", "pytest"}
+def test_a_wide_environment_adds_all_but_docs(requirements_of):
+    assert set(requirements_of({"pyproject.toml": GROUPS}, wide=True).for_tests) == {"a>1", "b", "pytest"}
 
 
-def test_extras_files_and_pins(needs):
+def test_extras_files_and_pins(requirements_of):
     project = '[project]\nname = "x"\n[project.optional-dependencies]\ntest = []\nyaml = []\ndocs = []\n'
     locked = [("a", "1", "registry"), ("b", "1", "registry"), ("b", "2", "registry"), ("member", "1", "editable")]
-    found = needs(
+    found = requirements_of(
         {
             "pyproject.toml": project,
             "tox.ini": "[testenv]\nextras = yaml\n",
@@ -62,21 +67,53 @@ def test_extras_files_and_pins(needs):
             ),
         }
     )
-    assert (found.extras, found.files, found.pins) == (
-        ["test", "yaml"],
-        ["requirements.txt", "requirements/tests.txt"],
-        ["a==1"],
-    )
+    assert found.extras == ["test", "yaml"]
+    assert found.files == ["requirements.txt", "requirements/tests.txt"]
+    assert found.pins == ["a==1"]
 
 
-def test_poetry_ranges():
-    assert list(map(poetry_range, ["^1.2", "~1.2.3", "1.2", "*", ">=1 <2"])) == [
-        ">=1.2,<2",
-        ">=1.2.3,<1.3",
-        "==1.2",
-        "",
-        ">=1,<2",
-    ]
+SETUP_PY = """# name = "commented"
+print "Python 2"
+EXTRAS = {"dev": ["a"]}
+EXTRAS["tests"] = ["b"]
+setup(name="x", python_requires=">=2.7", extras_require=EXTRAS, cmdclass={"test": Test})
+"""
+
+
+def test_setup_py_is_read_without_running_it(requirements_of):
+    found = requirements_of({"setup.py": SETUP_PY})
+    assert found.name == "x"
+    assert found.python == ">=2.7"
+    assert found.extras == ["tests"]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "standard"),
+    [
+        ("^1.2", ">=1.2,<2"),
+        ("~1.2.3", ">=1.2.3,<1.3"),
+        ("~=1.2", "~=1.2"),
+        ("1.2", "==1.2"),
+        ("*", ""),
+        (">=1 <2", ">=1,<2"),
+        ("^3.7, <3.11", ">=3.7,<4, <3.11"),
+    ],
+)
+def test_poetry_ranges(constraint, standard):
+    assert poetry_range(constraint) == standard
+
+
+MERGED_TOX_INI = b"[tox]\nenvlist = py\n"
+
+
+@pytest.mark.parametrize("added", [b"[pytest]\naddopts = -p x\n= y\n", b"# z\f[pytest]\faddopts = -p x\n"])
+def test_settings_that_only_pytest_can_read_are_held_out(added):
+    assert PythonToolchain().hold_out("tox.ini", MERGED_TOX_INI + added, MERGED_TOX_INI) == MERGED_TOX_INI
+
+
+@pytest.mark.parametrize("broken", [b"no section\n", MERGED_TOX_INI + b"no value\n"])
+def test_a_file_that_the_patch_broke_stays_broken(broken):
+    assert PythonToolchain().hold_out("tox.ini", broken, MERGED_TOX_INI) == broken
 
 
 @pytest.mark.parametrize(
@@ -110,7 +147,10 @@ TEST = """from importlib.metadata import version
 import dateutil, six, speed
 
 def test_all():
-    assert (speed.LIMIT, six.OURS, version("six"), open("made").read()) == (2, True, "1.20", "1\\n")
+    assert speed.LIMIT == 2
+    assert six.OURS is True
+    assert version("six") == "1.20"
+    assert open("made").read() == "1\\n"
     assert version("pytest") == "8.4.1"  # the newest at the commit's date
 """
 

@@ -1,7 +1,12 @@
-"""What a toolchain is. Scripts are shell code that runs in the project's folder; paths start at the repository."""
+"""The interface of a toolchain, which tells ownbench how to install, build and test projects in one language.
+
+Paths are relative to the top of the repository. Scripts are POSIX shell, and run in a sandbox, in the project's folder.
+They can use `$OWNBENCH_WORK` (the repository), `$OWNBENCH_ENV` (the installed dependencies, read-only once installed)
+and `$OWNBENCH_SCRATCH` (a temporary folder).
+"""
 
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -14,30 +19,48 @@ from runner.sandbox.session import CommandResult
 from runner.settings import Settings
 from runner.storage.git import Tree
 
-# test: can be run. support: data and helpers of tests. settings: decides how tests run. Those three come from the
-# merged fix, whole; of a mixed file, only a part does. notes (changelogs, locks) count in no measure.
-Role = Literal["source", "test", "support", "settings", "mixed", "notes", "docs"]
+# Test, support and settings files are held out: grading takes them from the merged fix, whatever a patch did to them.
+Role = Literal[
+    "source",
+    "test",  # holds tests that can be run
+    "support",  # data and helpers of tests
+    "settings",  # decides how tests run
+    "mixed",  # source with tests or settings inside, which `Toolchain.hold_out` separates
+    "notes",  # changelogs and locks, which count in no measure
+    "docs",
+]
 Status = Literal["passed", "failed", "skipped"]
-UNFINISHED = "(the test run)"  # the id of a failure to report where the test runner was cut short
+UNFINISHED = "(the test run)"  # report a failure under this id if the test runner was cut short
 
 
 @cache
 def resource(package: str, name: str) -> bytes:
-    """A file that lies beside a toolchain's code."""
+    """A file that is shipped beside a toolchain's code, as in `resource(__package__, "install.sh")`."""
     return files(package).joinpath(name).read_bytes()
 
 
+def folders_above(path: str) -> Iterator[str]:
+    """The folders that hold a path, nearest first. The last is "", the top of the repository."""
+    while path:
+        path = posixpath.dirname(path)
+        yield path
+
+
 class Result(NamedTuple):
-    test: str  # whole, and the same in every run
+    """The outcome of one test."""
+
+    test: str  # its full id, which must be the same every time: no timings, addresses or line numbers
     status: Status
-    file: str = ""  # selects the test again, if known
-    message: str = ""
+    file: str = ""  # the path that runs it again when given in `Selection.files`, if known
+    message: str = ""  # why it failed
 
 
 @dataclass(frozen=True)
 class Project:
-    tree: Tree  # after the merged fix; a task folder's repo/
-    snapshot: Tree
+    """The project of one task. `path`, `has` and `text` take names relative to its folder, and read `tree`."""
+
+    tree: Tree  # the repository after the merged fix, or a task folder's repo/
+    snapshot: Tree  # the repository as the agent gets it
     environment: EnvironmentSpec
     on_host: bool  # whether sandboxes run the host's programs rather than an image's
 
@@ -59,108 +82,119 @@ class Project:
         return self.tree.text(self.path(name))
 
     def relative(self, path: str) -> str:
-        """A repository path as the project's scripts see it."""
+        """A repository path as seen from the project's folder, for use in scripts."""
         return posixpath.relpath(f"/{path}", f"/{self.root}")
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Running more than is asked costs time but is never wrong."""
+    """Which tests to run. A toolchain may run more than these, but never fewer."""
 
-    files: tuple[str, ...] = ()  # empty: the whole suite
-    done_files: tuple[str, ...] = ()  # have just run, and may be left out
-    canary: str = ""  # plant a test that must fail, with these letters in its id
+    files: tuple[str, ...] = ()  # empty means the whole suite
+    done_files: tuple[str, ...] = ()  # have just been run, and may be left out
+    canary: str = ""  # if you can, add a failing test with these letters in its id: its passing shows tampering
 
 
 @dataclass(frozen=True)
 class TestCommand:
-    """`script` writes its reports into `$OWNBENCH_REPORTS`, and ends with status 0 if nothing was left to run."""
+    """A script that runs tests, with the files that it needs."""
 
-    __test__ = False
-    script: str
-    scratch_files: Mapping[str, bytes] = field(default_factory=dict)  # put in `$OWNBENCH_SCRATCH`
-    planted_files: Mapping[str, bytes] = field(default_factory=dict)  # put in the repository for this run
+    __test__ = False  # keeps pytest from collecting the class
+    script: str  # writes reports into the folder `$OWNBENCH_REPORTS`; exits with 0 if no test was left to run
+    scratch_files: Mapping[str, bytes] = field(default_factory=dict)  # written into `$OWNBENCH_SCRATCH` first
+    planted_files: Mapping[str, bytes] = field(default_factory=dict)  # written into the repository, then removed
 
 
 class Toolchain(Settings):
-    """Subclass this, and name the class in a file under conf/toolchains/."""
+    """Subclass this, and name the class as `_target_` in a file under conf/toolchains/.
 
-    markers: ClassVar[tuple[str, ...]] = ()  # names of the files that make a folder a project
-    ignored_files: ClassVar[
-        tuple[str, ...]
-    ] = ()  # left by builds and tests; .gitignore syntax, from the project's folder
-    selects_files: ClassVar[bool] = True
+    Define `role`, `recipe`, `test`, `results`, and either `markers` or `root`. The rest is optional.
+
+    An environment is installed once, with network, by the scripts of `activate`, `recipe` and `after_install`. Each
+    tree is then tested in a fresh sandbox, without network, by those of `activate`, `attach`, `build` and `test`.
+    """
+
+    markers: ClassVar[tuple[str, ...]] = ()  # names of the files that make a folder a project, such as `go.mod`
+    # What builds and tests leave behind, to be kept out of patches. In .gitignore syntax, from the project's folder.
+    ignored_files: ClassVar[tuple[str, ...]] = ()
+    selects_files: ClassVar[bool] = True  # False if `test` always runs the whole suite
 
     def role(self, path: str) -> Role | None:
-        """None leaves it to the rules that hold for every language."""
+        """What a file is for. Return None to leave it to the rules for all languages, which never say "test"."""
         return None
 
     def root(self, tree: Tree, path: str) -> str | None:
-        """The folder of the project that holds a file, or None if it is not in a project of this kind."""
-        folder = path
-        while folder:
-            folder = posixpath.dirname(folder)
+        """The folder of the project that holds a test file: "" for the top, None if it is in none of this language."""
+        for folder in folders_above(path):
             if any(posixpath.join(folder, marker) in tree for marker in self.markers):
                 return folder
         return None
 
     def dependency_files(self, tree: Tree, root: str) -> Sequence[str]:
-        """The files that decide what is installed. Their last change dates the environment."""
-        return [path for marker in self.markers if (path := posixpath.join(root, marker)) in tree]
+        """The files that decide what is installed. The day of their last change is `project.environment.date`."""
+        paths = [posixpath.join(root, marker) for marker in self.markers]
+        return [path for path in paths if path in tree]
 
     def dependency_key(self, tree: Tree, path: str) -> str:
-        """Equal for versions of a dependency file that install the same things, which then share an environment."""
+        """A digest of a dependency file. Leave out what does not affect the install, so that more tasks share one."""
         return tree.entries[path].blob
 
     def hold_out(self, path: str, attempt: bytes | None, merged: bytes | None) -> bytes | None:
-        """A mixed file with the attempt's source and the merged file's tests and settings. None is no file."""
+        """The "mixed" file to grade: the attempt's source with the merged fix's tests and settings. None is no file."""
         return attempt
 
     def has_tests(self, path: str, content: bytes) -> bool:
-        """Whether a mixed file holds tests that can be run."""
+        """Whether a "mixed" file holds tests that can be run."""
         return False
 
     def recipe(self, project: Project) -> Recipe:
-        """Installs the dependencies. The build sees the merged fix, and must leave none of it in the layer.
+        """How to install the dependencies into `$OWNBENCH_ENV`. The user's `environment.install` replaces its script.
 
-        The dependency files are added to the key. `environment.install` replaces the script.
+        The script sees the merged fix and agents see what it installs, so it must install none of the project's source.
+        The dependency files are added to the recipe's key for you.
         """
         raise NotImplementedError
 
     def after_install(self, project: Project) -> str:
-        """Runs after the recipe's script, or after `environment.install`."""
+        """A script that finishes the install, even where `environment.install` replaced the recipe's."""
         return ""
 
     def activate(self, project: Project) -> str:
-        """Exports that make the environment usable offline, by builds, tests and agents. It runs for installs too."""
+        """A script that exports the variables, such as `PATH`, that installs, builds, tests and agents need."""
         return ""
 
     def attach(self, project: Project) -> str:
-        """Connects a fresh tree to the environment, before the build or `environment.build`."""
+        """A script that links a fresh tree to the dependencies. It runs even where the user replaced `build`."""
         return ""
 
     def build(self, project: Project) -> str:
-        """Readies a fresh tree, offline. `environment.build` replaces it."""
+        """A script that compiles or installs the project itself. The user's `environment.build` replaces it."""
         return ""
 
     def test(self, project: Project, selection: Selection) -> TestCommand:
+        """The command that runs the selected tests. It should carry on after a failure."""
         raise NotImplementedError
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
-        """Read the reports, which may be cut short or missing."""
+        """Read the outcome of each test. Of two results with one id, the worse counts.
+
+        `reports` maps the names of the files in `$OWNBENCH_REPORTS` to their contents, and any may be missing or cut
+        short. `completed` has the script's status and output. `report_formats` has readers for JUnit XML and TAP.
+        """
         raise NotImplementedError
 
     def writes_result_lines(self, project: Project) -> bool:
-        """Whether its reports are `*.jsonl` files of result lines, which an exported task can read by itself."""
+        """Whether the reports are `*.jsonl` files of `[test, status, file, message]` lines, which exports can grade."""
         return False
 
     def evidence(self, settings: EnvironmentSettings) -> Literal["tests", "exit_status"]:
+        """What verdicts rest on: a result for each test, or only the command's exit status."""
         return "tests"
 
     def observe(self, project: Project) -> TestCommand | None:
-        """Exports that make the test runner write reports when a task folder's own script starts it."""
+        """A script of exports that makes the test runner write reports when a task folder's own script starts it."""
         return None
 
     def check(self) -> str:
-        """For `doctor`: the host's version of the toolchain. Raises SetupError if it has none."""
+        """The versions on the host, for `doctor` to show. Raise SetupError if there are none."""
         return "nothing to check"

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from runner.config.schema.environment import EnvironmentSettings
@@ -19,11 +19,13 @@ RUNNER_SETTINGS = re.compile(
     r"(^|/)(conftest\.py|pytest\.ini|sitecustomize\.py|\.rspec|\.proverc|phpunit\.xml(\.dist)?|[^/]*\.runsettings"
     r"|(jest|vitest|karma)\.conf[\w.]*|\.mocharc[\w.]*|CTestConfig\.cmake)$"
 )
+GLOB_WILDCARD = re.compile(r"[*?[]")
+XML_START = re.compile(rb"(\xef\xbb\xbf)?\s*<")
 WITH_STDOUT = """(
 {test}
 ) >"$OWNBENCH_REPORTS/stdout"; status=$?
 cat "$OWNBENCH_REPORTS/stdout"; exit $status"""
-# A report that is there before the run came with the patch.
+# A report that exists before the tests start came with the patch, so it is removed.
 WITH_FILES = """reports() {{ find {folder} ! -type d -path {pattern} "$@" 2>/dev/null; }}
 reports -exec rm -f {{}} +
 (
@@ -33,18 +35,9 @@ reports | sort | {{ n=0; while read -r report; do cp "$report" "$OWNBENCH_REPORT
 exit $status"""
 
 
-def _search_for(glob: str) -> dict[str, str]:
-    """The arguments of `find`, in whose patterns `*` crosses folders."""
-    pattern = posixpath.join(".", posixpath.normpath(glob)).replace("**/", "*")
-    folder = posixpath.dirname(re.split(r"[*?[]", pattern)[0])
-    return {"folder": shlex.quote(folder), "pattern": shlex.quote(pattern)}
-
-
-def _read(report: bytes) -> Iterator[Result]:
-    return read_junit(report) if re.match(rb"(\xef\xbb\xbf)?\s*<", report) else read_tap(report)
-
-
 class CommandToolchain(Toolchain):
+    """Runs `environment.test`, and reads the JUnit XML or TAP that `environment.report` names."""
+
     selects_files = False
 
     def role(self, path: str) -> Role | None:
@@ -60,15 +53,22 @@ class CommandToolchain(Toolchain):
         return 'export PATH="$OWNBENCH_ENV/bin:$PATH"'
 
     def test(self, project: Project, selection: Selection) -> TestCommand:
-        test, report = f"set -e\n{project.settings.test}", project.settings.report
+        test = f"set -e\n{project.settings.test}"
+        report = project.settings.report
+        if not report:
+            return TestCommand(test)
         if report == STDOUT:
             return TestCommand(WITH_STDOUT.format(test=test))
-        return TestCommand(WITH_FILES.format(test=test, **_search_for(report)) if report else test)
+        pattern = posixpath.join(".", posixpath.normpath(report)).replace("**/", "*")  # in `find`, * crosses folders
+        folder = posixpath.dirname(GLOB_WILDCARD.split(pattern)[0])
+        return TestCommand(WITH_FILES.format(test=test, folder=shlex.quote(folder), pattern=shlex.quote(pattern)))
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
-        if project.settings.report:
-            return [result for report in reports.values() for result in _read(report)]
-        return [Result("exit status", "passed" if completed.ok else "failed")]
+        if not project.settings.report:
+            yield Result("exit status", "passed" if completed.ok else "failed")
+            return
+        for report in reports.values():
+            yield from read_junit(report) if XML_START.match(report) else read_tap(report)
 
     def evidence(self, settings: EnvironmentSettings) -> Literal["tests", "exit_status"]:
         return "tests" if settings.report else "exit_status"

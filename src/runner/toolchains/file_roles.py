@@ -1,14 +1,15 @@
-"""Which files of a repository are tests, and trees that take their tests from another tree."""
+"""Tells tests from source, and gives one tree the tests of another."""
 
 import re
 from collections.abc import Callable, Sequence
 
 from runner.config.schema.environment import EnvironmentSettings
-from runner.storage.git import LINK, REGULAR, File, GitStore
+from runner.storage.git import LINK, File, GitStore
 from runner.storage.trees import Entry, FileChange
 from runner.toolchains.base import Project, Role, Toolchain
 
-HELD_OUT = ("test", "support", "settings")
+TESTS = ("test", "support")
+HELD_OUT = (*TESTS, "settings")
 TEST_FOLDER = re.compile(
     r"(^|/)(tests?|spec|testdata|test[-_]data|\w+[-_]tests|__(tests|mocks|snapshots|fixtures)__)/", re.I
 )
@@ -27,7 +28,8 @@ DOCS = re.compile(
 )
 
 
-def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Tells whether a path matches patterns in .gitignore syntax."""
     if not patterns:
         return lambda _: False
     from pathspec import GitIgnoreSpec
@@ -36,16 +38,20 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
 
 
 class FileRoles:
+    """The role of each file: by the user's settings, else by the toolchain, else by rules for all languages."""
+
     def __init__(self, toolchain: Toolchain, settings: EnvironmentSettings) -> None:
-        self._toolchain, self._has_own_command = toolchain, bool(settings.test)
-        self._named_test, self._named_source = matcher(settings.tests), matcher(settings.sources)
+        self._toolchain = toolchain
+        self._has_own_command = bool(settings.test)
+        self._is_listed_as_test = _matcher(settings.tests)
+        self._is_listed_as_source = _matcher(settings.sources)
 
     def role(self, path: str) -> Role:
-        if self._named_source(path):
+        if self._is_listed_as_source(path):
             return "source"
         role = self._toolchain.role(path)
-        if self._named_test(path):
-            return role if role in HELD_OUT else "support"
+        if self._is_listed_as_test(path) and role not in HELD_OUT:
+            return "support"
         if role:
             return role
         if TEST_FOLDER.search(path) or (self._has_own_command and TEST_NAME.search(path) and not DOCS.search(path)):
@@ -55,42 +61,52 @@ class FileRoles:
         return "docs" if DOCS.search(path) else "source"
 
     def with_tests_of(self, store: GitStore, tree: str, donor: str, keep_new_tests: bool = False) -> str:
-        """`tree`, with its tests and test-runner settings replaced by the donor's."""
+        """`tree`, with its held-out files replaced by the donor's. `keep_new_tests` keeps tests that only it has."""
         edits: dict[str, Entry | File | None] = {}
         for change in store.changes(tree, donor):
             role = self.role(change.path)
-            if role == "mixed":
-                edits |= self._mix(store, change)
-            elif role in HELD_OUT and not (keep_new_tests and change.after is None and role != "settings"):
+            if keep_new_tests and role in TESTS and change.after is None:
+                continue
+            if role in HELD_OUT:
                 edits[change.path] = change.after
+            elif role == "mixed" and (mixed := self._mixed_file(store, change)) != change.before:
+                edits[change.path] = mixed
         return store.edit(tree, edits)
 
-    def _mix(self, store: GitStore, change: FileChange) -> dict[str, Entry | File | None]:
-        if any(side and side.mode == LINK for side in (change.before, change.after)):
-            return {change.path: change.after}  # a link could bring in settings from any file
-        attempt, merged = contents(store, change)
-        mixed = self._toolchain.hold_out(change.path, attempt, merged)
+    def _mixed_file(self, store: GitStore, change: FileChange) -> Entry | File | None:
+        modes = [entry.mode for entry in (change.before, change.after) if entry]
+        if LINK in modes:
+            return change.after  # a link could bring in settings from any file
+        attempt = _content(store, change.before)
+        mixed = self._toolchain.hold_out(change.path, attempt, _content(store, change.after))
         if mixed == attempt:
-            return {}
-        side = change.before or change.after
-        return {change.path: None if mixed is None else File(mixed, side.mode if side else REGULAR)}
+            return change.before
+        return None if mixed is None else File(mixed, modes[0])
 
     def test_change(self, store: GitStore, change: FileChange) -> Role | None:
-        """`test` or `support` if a change alters tests, else None."""
+        """`test` or `support` if a change adds or edits tests, else None."""
+        if change.after is None:
+            return None
         role = self.role(change.path)
-        if role == "mixed" and change.after:
-            before, after = contents(store, change)
-            if self._toolchain.has_tests(change.path, after or b""):
-                return "test" if self._toolchain.hold_out(change.path, before, after) != before else None
-        return role if change.after and role in ("test", "support") else None
+        if role == "mixed":
+            before, after = _content(store, change.before), _content(store, change.after)
+            has_tests = self._toolchain.has_tests(change.path, after or b"")
+            if has_tests and self._toolchain.hold_out(change.path, before, after) != before:
+                return "test"
+        return role if role in TESTS else None
 
 
-def contents(store: GitStore, change: FileChange) -> tuple[bytes | None, bytes | None]:
-    before, after = (store.read(side.blob) if side else None for side in (change.before, change.after))
-    return before, after
+def _content(store: GitStore, entry: Entry | None) -> bytes | None:
+    return store.read(entry.blob) if entry else None
+
+
+def up_to_test_folder(path: str) -> str:
+    """A path cut after its first folder of tests, inside which a manifest is test data and marks no project."""
+    folder = TEST_FOLDER.search(path)
+    return path[: folder.end()].removesuffix("/") if folder else path
 
 
 def dependency_files(toolchain: Toolchain, project: Project) -> list[str]:
-    patterns = project.settings.dependency_files
-    named = filter(matcher(patterns), project.tree) if patterns else ()
-    return sorted({*toolchain.dependency_files(project.tree, project.root), *named})
+    """The toolchain's dependency files, and those that the user lists."""
+    listed = filter(_matcher(project.settings.dependency_files), project.tree)
+    return sorted({*toolchain.dependency_files(project.tree, project.root), *listed})

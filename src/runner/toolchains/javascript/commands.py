@@ -1,183 +1,207 @@
 """Reads a package's scripts for the commands that build it and start its test runner."""
 
+import fnmatch
 import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from itertools import takewhile
 
-from runner.toolchains.javascript.manifests import Package
+from runner.toolchains.javascript.manifests import NpmPackage
 
-RUNNERS = {name: name for name in ("vitest", "jest", "mocha", "ava", "tape", "tap")} | {
-    "_mocha": "mocha",
-    "ts-mocha": "mocha",
-}
+RUNNERS = ("vitest", "jest", "mocha", "ava", "tape", "tap")
+RUNNER_OF_PROGRAM = {name: name for name in RUNNERS} | {"_mocha": "mocha", "ts-mocha": "mocha"}
 JEST_WRAPPERS = ("react-scripts", "react-app-rewired", "craco", "tsdx", "dts")
-NODES = ("node", "tsx", "ts-node", "babel-node")
-MANAGERS = ("npm", "pnpm", "yarn", "bun")
-WRAPPERS = (*MANAGERS, "npx", "nyc", "c8", "istanbul", "cross-env", "env", "covert", "time")
+INTERPRETERS = ("node", "tsx", "ts-node", "babel-node")
 BUILDERS = ("tsc", "babel", "rollup", "tsup", "tsdown", "tshy", "unbuild", "esbuild", "swc", "microbundle")
+KNOWN_PROGRAMS = (*RUNNER_OF_PROGRAM, *JEST_WRAPPERS, *INTERPRETERS, *BUILDERS)
+MANAGERS = ("npm", "pnpm", "yarn", "bun")
+LAUNCHERS = (*MANAGERS, "npx", "nyc", "c8", "istanbul", "cross-env", "env", "covert", "time")
+MULTI_SCRIPT_LAUNCHERS = ("run-s", "run-p", "npm-run-all", "concurrently")
 TEST_SCRIPTS = ("test", "test:unit", "test-unit", "unit", "tests-only", "test:node", "test:ci", "test*")
+MANAGER_PREFIX = re.compile(r"^\w*(npm|yarn)[: ](run )?")  # as in `concurrently npm:lint "yarn run unit"`
+SCRIPT_EXTENSION = re.compile(r"\.[cm]?js$")
+INHERITED_NODE_OPTIONS = re.compile(r"\$\{?NODE_OPTIONS\}?")
 # Options that watch, stop early, report, measure coverage or rewrite snapshots.
-UNWANTED = re.compile(
+DROPPED_OPTION = re.compile(
     r"--(no-)?(watch\w*|bail|ui|open|coverage(\..*)?|collect-?[cC]overage|update(-?[sS]napshots?)?|only-?[cC]hanged|changed"
     r"|parallel|run-?[iI]n-?[bB]and|forbid-only|experimental-test-coverage|test-coverage-.*|check-coverage|100|verbose|ci"
     r"|(test-)?reporters?(-\w+)?|output-?[fF]ile(\..*)?|max-?[wW]orkers|jobs|shard|run)(=.*)?|-[bwuR].*"
 )
-UNWANTED_VALUE = re.compile(
+DROPPED_OPTION_WITH_VALUE = re.compile(
     r"--((test-)?reporters?(-\w+)?|output-?[fF]ile.*|max-?[wW]orkers|jobs|shard|coverage\.(?!enabled).*)|-R"
 )
-TAKES_VALUE = re.compile(
-    r"-[rctsgfp]|--(require|import|(experimental-)?loader|config|opts|ui|timeout|slow|grep|fgrep|file|ignore|exclude|compilers"
+OPTION_WITH_VALUE = re.compile(
+    r"-[rctsgfp]|--(require|import|(experimental-)?loader|config|opts|timeout|slow|grep|fgrep|file|ignore|exclude|compilers"
     r"|extension|root|rootDir|dir|env|env-file|environment|project|projects|selectProjects|pool|mode|conditions|tsconfig"
     r"|test-?[tT]imeout|test-concurrency|testNamePattern|testPath\w+|retry|retries|match|globals?)"
 )
 
 
 @dataclass(frozen=True)
+class ScriptCommand:
+    """One shell command that `npm run` leads to."""
+
+    words: list[str]
+    variables: dict[str, str]
+    callers: tuple[str, ...]  # the scripts that led to it, outermost first
+
+
+@dataclass(frozen=True)
 class RunnerCommand:
-    runner: str
+    """A command that starts a test runner."""
+
+    runner: str  # a name in scripts/runners.cjs, or "script" for a plain `node FILE`
     program: tuple[str, ...]
     options: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()  # the files or folders that it names
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def _words(script: str) -> Iterator[list[str]]:
-    """The simple commands of a script, without what they are piped into."""
-    lexer = shlex.shlex(script, posix=True, punctuation_chars="&|;<>")
-    lexer.whitespace_split, lexer.commenters = True, ""
-    words: list[str] = []
-    piped = False
-    try:
-        for word in [*lexer, ";"]:
-            if word in ("&&", "||", ";", "&"):
-                yield words
-                words, piped = [], False
-            elif piped or (word and not word.strip("&|<>")):
-                piped = True
-            else:
-                words.append(word)
-    except ValueError:
-        return
-
-
-def _called_scripts(package: Package, words: Sequence[str]) -> list[str]:
-    names = [word for word in words[1:] if not word.startswith("-") and word not in ("run", "run-script")]
-    if words[0] in ("run-s", "run-p", "npm-run-all", "concurrently"):
-        return [
-            script
-            for name in names
-            for script in package.scripts
-            if fnmatchcase(script, re.sub(r"^\w*(npm|yarn)[: ](run )?", "", name))
-        ]
-    calls = words[0] in MANAGERS or list(words[:2]) == ["node", "--run"]
-    return names[:1] if calls and names and names[0] in package.scripts else []
-
-
-def _unwrap(package: Package, words: list[str]) -> tuple[list[str], dict[str, str]]:
-    """The command inside coverage tools and launchers, and the variables set for it."""
-    variables, wrapped = {}, False
-    for at, word in enumerate(words):
-        if found := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", word):
-            variables[found[1]] = re.sub(r"\$\{?NODE_OPTIONS\}?", "", found[2])
-            continue
-        wrapped = wrapped or word in WRAPPERS
-        is_known = _program(word) in (*RUNNERS, *JEST_WRAPPERS, *NODES, *BUILDERS)
-        if is_known or not wrapped or _called_scripts(package, words[at:]):
-            return words[at:], variables
-    return [], variables
-
-
-def _program(word: str) -> str:
-    return re.sub(r"\.[cm]?js$", "", posixpath.basename(word))
-
-
-def _expand(
-    package: Package, name: str, callers: tuple[str, ...] = ()
-) -> Iterator[tuple[list[str], dict[str, str], tuple[str, ...]]]:
-    """Each command that `npm run NAME` comes to, with its variables and the scripts that led there."""
-    if name in callers:
-        return
-    for script in (f"pre{name}", name):
-        for written in _words(package.scripts.get(script, "")):
-            words, variables = _unwrap(package, written)
-            called = _called_scripts(package, words) if words else []
-            for inner in called:
-                steps = list(_expand(package, inner, (*callers, name)))
-                passed_on = words[words.index(inner) + 1 :] if words[0] in (*MANAGERS, "node") else []
-                for step in steps:
-                    more = [word for word in passed_on if word != "--" and step is steps[-1]]
-                    yield [*step[0], *more], variables | step[1], step[2]
-            if words and not called:
-                yield words, variables, (*callers, name)
-
-
-def _invocation(words: Sequence[str], variables: dict[str, str]) -> RunnerCommand | None:
-    first = _program(words[0])
-    if first in JEST_WRAPPERS and list(words[1:2]) == ["test"]:
-        runner, length = "jest", 2
-    elif first in RUNNERS:
-        runner, length = RUNNERS[first], 1
-    elif first not in NODES:
-        return None
-    elif inner := [at for at, word in enumerate(words) if _program(word) in RUNNERS and "node_modules/" in word]:
-        runner, length = RUNNERS[_program(words[inner[0]])], inner[0] + 1
-    else:
-        runner, length = "node" if "--test" in words else "script", 1
-    options, patterns = [], []
-    rest = iter(words[length:])
-    for word in rest:
-        is_kept = not UNWANTED.fullmatch(word) or (runner == "mocha" and word in ("-u", "--ui"))
-        takes_value = TAKES_VALUE.fullmatch(word) or word == "-u" if is_kept else UNWANTED_VALUE.fullmatch(word)
-        value = [next(rest, "")] if takes_value and not (runner == "vitest" and word == "--globals") else []
-        if not word.startswith("-"):
-            patterns.append(word)
-        elif is_kept and word not in ("--", "--test"):
-            options += [word, *value]
-    if runner == "vitest" and patterns[:1] in (["run"], ["watch"], ["dev"], ["typecheck"]):
-        options += ["typecheck"] if patterns.pop(0) == "typecheck" else []
-    return RunnerCommand(runner, tuple(words[:length]), tuple(options), tuple(patterns), variables)
-
-
-def _scripted(package: Package, name: str) -> list[RunnerCommand]:
-    found: list[RunnerCommand] = []
-    for words, variables, _ in _expand(package, name):
-        if (invocation := _invocation(words, variables)) and invocation not in found:
-            found.append(invocation)
-    return found
-
-
-def invocations(package: Package, imported: str | None) -> list[RunnerCommand]:
+def scripted_runners(package: NpmPackage, imported: str | None) -> list[RunnerCommand]:
     """How a package's scripts start its tests. `imported` is the runner that its test files import, if any."""
-    for name in dict.fromkeys(name for wanted in TEST_SCRIPTS for name in package.scripts if fnmatchcase(name, wanted)):
-        found = _scripted(package, name)
-        # `node test/index.js` is a test run only if the tests bring their runner with them.
-        plain = [
-            replace(each, runner=imported)
-            for each in found
-            if each.runner == "script" and imported in ("tape", "tap", "node")
-        ]
-        if known := [each for each in found if each.runner != "script"] or plain:
-            return known
+    names = [name for pattern in TEST_SCRIPTS for name in fnmatch.filter(package.scripts, pattern)]
+    for name in dict.fromkeys(names):
+        found: list[RunnerCommand] = []
+        for command in filter(None, map(_as_runner_command, _expand_script(package, name))):
+            if command not in found:
+                found.append(command)
+        if runners := [command for command in found if command.runner != "script"]:
+            return runners
+        # `node test/index.js` runs tests only if they bring their runner with them.
+        if found and imported in ("tape", "tap", "node"):
+            return [replace(command, runner=imported) for command in found]
     return []
 
 
-def guess(packages: Sequence[Package], imported: str | None) -> list[RunnerCommand]:
-    """For scripts that name no runner: the one that the tests import, or else one that is installed."""
-    runner = imported or next((name for name in RUNNERS if any(name in each.dependencies for each in packages)), None)
-    return [RunnerCommand(runner, (runner,))] if runner else []
-
-
-def builds_before_tests(package: Package) -> list[str]:
+def builds_before_tests(package: NpmPackage) -> list[str]:
     """The commands with which `npm test` compiles the package."""
     steps = []
-    for words, variables, callers in _expand(package, "test"):
-        if (found := _invocation(words, variables)) and found.runner != "script":
+    for command in _expand_script(package, "test"):
+        runner_command = _as_runner_command(command)
+        if runner_command and runner_command.runner != "script":
             break
-        if script := next((name for name in callers[1:] if re.match(r"build|compile", name)), None):
-            steps.append(f"npm run {shlex.quote(script)}")
-        elif _program(words[0]) in BUILDERS and "--noEmit" not in words:
-            steps.append(shlex.join(["env", *(f"{name}={value}" for name, value in variables.items()), *words]))
+        build_scripts = [name for name in command.callers if name.startswith(("build", "compile"))]
+        if build_scripts:
+            steps.append(f"npm run {shlex.quote(build_scripts[0])}")
+        elif _program_name(command.words[0]) in BUILDERS and "--noEmit" not in command.words:
+            assignments = [f"{name}={value}" for name, value in command.variables.items()]
+            steps.append(shlex.join(["env", *assignments, *command.words]))
     return list(dict.fromkeys(steps))
+
+
+def _expand_script(package: NpmPackage, name: str, callers: tuple[str, ...] = ()) -> Iterator[ScriptCommand]:
+    """The commands that `npm run NAME` leads to, through its `pre` script and the scripts that it calls."""
+    if name in callers:
+        return
+    callers = (*callers, name)
+    for script in (f"pre{name}", name):
+        for written in _split_commands(package.scripts.get(script, "")):
+            words, variables = _without_launchers(package, written)
+            if not words:
+                continue
+            called = _called_scripts(package, words)
+            if not called:
+                yield ScriptCommand(words, variables, callers)
+            for inner in called:
+                commands = list(_expand_script(package, inner, callers))
+                if commands and words[0] not in MULTI_SCRIPT_LAUNCHERS:  # further arguments go to its last command
+                    commands[-1].words.extend(word for word in words[words.index(inner) + 1 :] if word != "--")
+                yield from (replace(command, variables=variables | command.variables) for command in commands)
+
+
+def _split_commands(script: str) -> list[list[str]]:
+    """The words of each command in a script, up to any pipe or redirection."""
+    script = script.replace(" 2>", " >")  # shlex would take the 2 for an argument
+    lexer = shlex.shlex(script, posix=True, punctuation_chars="&|;<>")
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    commands: list[list[str]] = [[]]
+    try:
+        for word in lexer:
+            if word in ("&&", "||", ";", "&"):
+                commands.append([])
+            else:
+                commands[-1].append(word)
+    except ValueError:  # an unclosed quote
+        return []
+    return [list(takewhile(lambda word: not _is_operator(word), words)) for words in commands]
+
+
+def _is_operator(word: str) -> bool:
+    return word != "" and set(word) <= set("&|<>")
+
+
+def _without_launchers(package: NpmPackage, words: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The command that launchers and coverage tools are asked to start, and the variables set for it."""
+    variables = {}
+    follows_launcher = False
+    for index, word in enumerate(words):
+        name, equals, value = word.partition("=")
+        if equals and name.isidentifier():
+            variables[name] = INHERITED_NODE_OPTIONS.sub("", value)
+            continue
+        follows_launcher = follows_launcher or word in LAUNCHERS
+        if not follows_launcher or _program_name(word) in KNOWN_PROGRAMS or _called_scripts(package, words[index:]):
+            return words[index:], variables
+    return [], variables
+
+
+def _called_scripts(package: NpmPackage, words: list[str]) -> list[str]:
+    names = [word for word in words[1:] if not word.startswith("-") and word not in ("run", "run-script")]
+    if words[0] in MULTI_SCRIPT_LAUNCHERS:
+        return [script for name in names for script in fnmatch.filter(package.scripts, MANAGER_PREFIX.sub("", name))]
+    if words[0] in MANAGERS or words[:2] == ["node", "--run"]:
+        return [name for name in names[:1] if name in package.scripts]
+    return []
+
+
+def _program_name(word: str) -> str:
+    return SCRIPT_EXTENSION.sub("", posixpath.basename(word))
+
+
+def _as_runner_command(command: ScriptCommand) -> RunnerCommand | None:
+    bare = _find_runner(command.words)
+    if bare is None:
+        return None
+    options, patterns = _split_arguments(bare.runner, command.words[len(bare.program) :])
+    if bare.runner == "vitest" and patterns and patterns[0] in ("run", "watch", "dev", "typecheck"):
+        subcommand = patterns.pop(0)
+        if subcommand == "typecheck":
+            options.append(subcommand)
+    return replace(bare, options=tuple(options), patterns=tuple(patterns), variables=command.variables)
+
+
+def _find_runner(words: list[str]) -> RunnerCommand | None:
+    """The runner that a command starts, without its arguments."""
+    program = _program_name(words[0])
+    if program in JEST_WRAPPERS and words[1:2] == ["test"]:
+        return RunnerCommand("jest", (words[0], "test"))
+    if program in RUNNER_OF_PROGRAM:
+        return RunnerCommand(RUNNER_OF_PROGRAM[program], (words[0],))
+    if program not in INTERPRETERS:
+        return None
+    for index, word in enumerate(words):
+        if "node_modules/" in word and _program_name(word) in RUNNER_OF_PROGRAM:
+            return RunnerCommand(RUNNER_OF_PROGRAM[_program_name(word)], tuple(words[: index + 1]))
+    return RunnerCommand("node" if "--test" in words else "script", (words[0],))
+
+
+def _split_arguments(runner: str, arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The options to keep, and the file patterns."""
+    options, patterns = [], []
+    remaining = iter(arguments)
+    for word in remaining:
+        if not word.startswith("-"):
+            patterns.append(word)
+        elif runner == "mocha" and word in ("-u", "--ui"):  # its test style; to other runners these mean other things
+            options += [word, next(remaining, "")]
+        elif DROPPED_OPTION.fullmatch(word):
+            if DROPPED_OPTION_WITH_VALUE.fullmatch(word):
+                next(remaining, "")
+        elif OPTION_WITH_VALUE.fullmatch(word) and not (runner == "vitest" and word == "--globals"):
+            options += [word, next(remaining, "")]
+        elif word not in ("--", "--test"):
+            options.append(word)
+    return options, patterns

@@ -17,19 +17,23 @@ if __name__ == "__main__":
     gc.disable()
 import pytest
 
-TEST_FILES = "test_*.py *_test.py *_tests.py tests.py test.py"
+DEFAULT_TEST_FILES = ["test_*.py", "*_test.py"]
+MORE_TEST_FILES = ["*_tests.py", "tests.py", "test.py"]
+NO_TESTS_COLLECTED = 5  # pytest's exit status
 
 
-class Recorder:
+class PytestResultWriter:
+    """The plugin that writes a line for each result."""
+
     def __init__(self, config: Any) -> None:
         self.root = str(config.rootdir)
         self.work = os.environ["OWNBENCH_WORK"]
         # Tests may replace `open` or the file system; a raw descriptor is out of their way.
         name = os.path.join(os.environ["OWNBENCH_REPORTS"], f"{os.getpid()}.jsonl")
         self.report = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-        self.files: dict[str, str] = {}
         self.write = os.write
         self.encode = json.JSONEncoder().encode
+        self.files: dict[str, str] = {}
 
     def record(self, report: Any, status: str) -> None:
         file, separator, name = report.nodeid.partition("::")
@@ -46,7 +50,8 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest = hasattr(report, "context")  # one that passes or is skipped says nothing of the test around it
-        if report.failed or (not is_subtest and (report.when == "call" or not report.passed)):
+        is_clean_setup_or_teardown = report.passed and report.when != "call"
+        if report.failed or not (is_subtest or is_clean_setup_or_teardown):
             self.record(report, report.outcome if report.outcome in ("passed", "skipped") else "failed")
 
     def pytest_sessionstart(self) -> None:
@@ -56,7 +61,9 @@ class Recorder:
         self.write(self.report, b'"finished"\n')
 
 
-class Examiner:
+class PytestGradingPlugin:
+    """Overrides the settings that would leave tests out, and plants the tests that must fail."""
+
     def __init__(self, canary: str) -> None:
         self.canary = canary
 
@@ -69,24 +76,23 @@ class Examiner:
                 setattr(config.option, name, value)
 
     def pytest_configure(self, config: Any) -> None:
-        if config.getini("python_files") == ["test_*.py", "*_test.py"]:
-            for pattern in TEST_FILES.split()[2:]:
+        if config.getini("python_files") == DEFAULT_TEST_FILES:
+            for pattern in MORE_TEST_FILES:
                 config.addinivalue_line("python_files", pattern)
-        config.pluginmanager.register(Recorder(config))
+        config.pluginmanager.register(PytestResultWriter(config))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Any:
         yield
         functions = [item for item in items if isinstance(item, pytest.Function)]
-        if functions:
-            module = functions[-1].getparent(pytest.Module)
-            make = getattr(pytest.Function, "from_parent", None) or (
-                lambda parent, **rest: pytest.Function(parent=parent, **rest)
-            )
-            for number, body in enumerate([compares, compares_as_unittest, expects_an_error]):
-                item = make(module, name=f"test_{self.canary}_{number}", callobj=body)
-                item.repr_failure = lambda *_, **__: "planted by ownbench, and meant to fail"  # type: ignore[method-assign]
-                items.append(item)
+        if not functions:
+            return
+        module = functions[-1].getparent(pytest.Module)
+        make_test: Any = getattr(pytest.Function, "from_parent", pytest.Function)  # from_parent came in pytest 5.4
+        for number, body in enumerate([compares, compares_as_unittest, expects_an_error]):
+            item = make_test(parent=module, name=f"test_{self.canary}_{number}", callobj=body)
+            item.repr_failure = lambda *_, **__: "planted by ownbench, and meant to fail"
+            items.append(item)
 
 
 def compares() -> None:
@@ -104,7 +110,7 @@ def expects_an_error() -> None:
 
 def pytest_configure(config: Any) -> None:
     if not hasattr(config, "workerinput") and "OWNBENCH_REPORTS" in os.environ:
-        config.pluginmanager.register(Recorder(config))
+        config.pluginmanager.register(PytestResultWriter(config))
 
 
 def main() -> int:
@@ -113,9 +119,9 @@ def main() -> int:
     canary, *arguments = sys.argv[1:]
     del sys.argv[1:]
     sys.path[0] = os.getcwd()  # as under `python -m pytest`, but only once the real pytest is imported
-    status = int(pytest.main(arguments, plugins=[Examiner(canary)]))
+    status = int(pytest.main(arguments, plugins=[PytestGradingPlugin(canary)]))
     gc.freeze()
-    return 0 if status == 5 else status  # 5: nothing to run
+    return 0 if status == NO_TESTS_COLLECTED else status
 
 
 if __name__ == "__main__":

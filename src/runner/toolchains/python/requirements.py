@@ -1,10 +1,9 @@
 """What a Python project's tests need, read from its own files."""
 
-import configparser
 import posixpath
 import re
-import tomllib
-from collections import Counter
+import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -14,40 +13,34 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from runner.storage.git import Tree
 from runner.toolchains.base import Project
+from runner.toolchains.python.project_files import (
+    SetupScript,
+    dig,
+    locked_versions,
+    poetry_range,
+    poetry_requirements,
+    read_ini,
+    read_toml,
+)
 
 LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 REQUIREMENTS_FILE = re.compile(r"(tests?/)?(requirements/[^/]+|[^/]*(requirements|constraints)[^/]*)\.(txt|in)")
+FILE_IN_TOX_DEPS = re.compile(r"-r\s*(?:\{toxinidir\}/)?(\S+)")
+# What an extra, a dependency group or a requirements file is for, going by its name.
 FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?|pytest")
 FOR_DEVELOPMENT = re.compile(r"dev(el|elop|elopment)?|ci|local")
 FOR_RUNNING = re.compile(r"|base|common|main|prod(uction)?|default|app")
-NEVER_FOR_TESTS = re.compile(r"doc|lint|typ|mypy|release|publish|bench|build|style|format|pre-commit|gpu|cuda|tox|min")
-PLUGIN_OPTIONS = {
+NEVER_FOR_TESTS = re.compile(
+    r"doc|lint|typ|mypy|release|publish|bench|build|style|format|pre-commit|gpu|cuda|tox|min|constraints"
+)
+SETUP_SCRIPT_EXTRAS = ("test", "tests", "testing", "dev", "all")
+GROUP_OF_HATCH_ENVIRONMENT = {"hatch-test": "test", "default": "dev"}
+PYTEST_PLUGIN_OF_OPTION = {
     "--cov": "pytest-cov",
     "-n": "pytest-xdist",
     "--numprocesses": "pytest-xdist",
     "--timeout": "pytest-timeout",
 }
-PIN = re.compile(r'^name = "(.+)"\r?\nversion = "(.+)"\r?\n(?!source = \{ (?:editable|virtual|directory|git))', re.M)
-
-
-def read_toml(text: str) -> dict[str, Any]:
-    with suppress(tomllib.TOMLDecodeError):
-        return tomllib.loads(text)
-    return {}
-
-
-def read_ini(text: str) -> dict[str, dict[str, str]]:
-    parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
-    with suppress(configparser.Error):
-        parser.read_string(text)
-    return {name: dict(parser[name]) for name in parser.sections()}
-
-
-def dig(data: Any, *keys: str) -> Any:
-    """A nested value, or an empty table."""
-    for key in keys:
-        data = data.get(key, {}) if isinstance(data, dict) else {}
-    return data
 
 
 def requirements_files(tree: Tree, root: str) -> list[str]:
@@ -55,188 +48,192 @@ def requirements_files(tree: Tree, root: str) -> list[str]:
     return [path for path in tree if path.startswith(prefix) and REQUIREMENTS_FILE.fullmatch(path, len(prefix))]
 
 
-def poetry_range(constraint: Any) -> str:
-    """A Poetry version constraint in standard form."""
-    text = constraint.get("version", "") if isinstance(constraint, dict) else constraint
-    if not isinstance(text, str) or "|" in text or text in ("", "*"):
-        return ""
-    found = re.fullmatch(r"([\^~])\s*(\d+(?:\.\d+)*)(\S*)", text)
-    if not found:
-        return f"=={text}" if text[0].isdigit() else re.sub(r"(?<=\d) +(?=[<>!])", ",", text)
-    parts = [int(part) for part in found[2].split(".")]
-    leading = next((index for index, part in enumerate(parts) if part), len(parts) - 1)
-    fixed = leading if found[1] == "^" else min(1, len(parts) - 1)
-    return f">={found[2]}{found[3]},<{'.'.join(map(str, [*parts[:fixed], parts[fixed] + 1]))}"
+def lock_files(tree: Tree, root: str) -> list[str]:
+    """The project's own locks, then those of a workspace at the top of the repository."""
+    paths = [posixpath.join(folder, name) for folder in dict.fromkeys([root, ""]) for name in LOCKS]
+    return [path for path in paths if path in tree]
 
 
-def _named(table: dict[str, Any]) -> Iterator[str]:
-    for name, constraint in table.items():
-        details = constraint if isinstance(constraint, dict) else {}
-        if name != "python" and not {"path", "git", "url"} & details.keys():
-            extras = f"[{','.join(details['extras'])}]" if details.get("extras") else ""
-            yield f"{name}{extras}{poetry_range(constraint)}"
-
-
-def _valid(lines: Iterable[Any]) -> Iterator[str]:
+def _valid_requirements(lines: Iterable[Any]) -> Iterator[str]:
     for line in lines:
         with suppress(InvalidRequirement, TypeError):
             yield str(Requirement(line))
 
 
-class Requirements:
+def _purpose(requirements_file: str) -> str:
+    """`requirements-dev.txt` and `requirements/dev.in` are both for `dev`."""
+    return posixpath.splitext(requirements_file)[0].replace("requirements", "").strip("-_./")
+
+
+class PythonRequirements:
+    """The Python versions and the packages that a project declares, with whichever packaging tools."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
-        self.pyproject = read_toml(project.text("pyproject.toml"))
+        self._pyproject = read_toml(project.text("pyproject.toml"))
+        self._pipfile = read_toml(project.text("Pipfile"))
         self._setup_cfg = read_ini(project.text("setup.cfg"))
-        self._tox = dig(
-            read_ini(project.text("tox.ini") or dig(self.pyproject, "tool", "tox", "legacy_tox_ini") or ""), "testenv"
-        )
-        self._poetry = dig(self.pyproject, "tool", "poetry")
+        self._setup_py = SetupScript(project.text("setup.py"))
+        self._tools = dig(self._pyproject, "tool")
+        self._poetry = dig(self._tools, "poetry")
+        self._tox_toml = dig(self._tools, "tox", "env_run_base")
+        self._tox_ini = read_ini(project.text("tox.ini") or dig(self._tools, "tox", "legacy_tox_ini") or "")
+        self._testenv = dig(self._tox_ini, "testenv")
 
     @property
     def name(self) -> str:
-        in_setup = re.search(r"""\bname\s*=\s*["']([\w.-]+)""", self._project.text("setup.py"))
-        declared = (
-            dig(self.pyproject, "project", "name")
-            or self._poetry.get("name")
+        return str(
+            dig(self._pyproject, "project", "name")
+            or dig(self._poetry, "name")
             or dig(self._setup_cfg, "metadata", "name")
+            or self._setup_py.string("name")
         )
-        return str(declared or (in_setup[1] if in_setup else ""))
-
-    @property
-    def installable(self) -> bool:
-        if dig(self.pyproject, "tool", "uv", "package") is False or self._poetry.get("package-mode") is False:
-            return False
-        return bool(self.name or "build-system" in self.pyproject or self._project.has("setup.py"))
 
     @property
     def python(self) -> str:
-        in_setup = re.search(r"""python_requires\s*=\s*["']([^"']+)""", self._project.text("setup.py"))
+        """The range of Python versions that it supports."""
         return str(
-            dig(self.pyproject, "project", "requires-python")
+            dig(self._pyproject, "project", "requires-python")
             or poetry_range(dig(self._poetry, "dependencies", "python"))
             or dig(self._setup_cfg, "options", "python_requires")
-            or (in_setup[1] if in_setup else "")
+            or self._setup_py.string("python_requires")
         )
+
+    @property
+    def installable(self) -> bool:
+        if dig(self._tools, "uv", "package") is False or dig(self._poetry, "package-mode") is False:
+            return False
+        return bool(self.name or "build-system" in self._pyproject or self._project.has("setup.py"))
+
+    @property
+    def sets_cutoff_date(self) -> bool:
+        return "exclude-newer" in dig(self._tools, "uv")
 
     @property
     def pins(self) -> list[str]:
-        """Versions in the lock. A package locked at several, for different platforms, is left to the date."""
-        tree = self._project.tree
-        locks = (
-            text
-            for folder in (self._project.root, "")
-            for name in LOCKS
-            if (text := tree.text(posixpath.join(folder, name)))
-        )
-        locked = PIN.findall(next(locks, ""))
-        counts = Counter(name for name, _ in locked)
-        return [f"{name}=={version}" for name, version in locked if counts[name] == 1 and name != self.name]
+        locks = lock_files(self._project.tree, self._project.root)
+        versions = locked_versions(self._project.tree.text(locks[0])) if locks else {}
+        own_name = self.name
+        return [f"{name}=={version}" for name, version in versions.items() if name != own_name]
 
     @property
     def extras(self) -> list[str]:
-        return [name for name in self._extras if self._wanted(name)]
-
-    @property
-    def for_running(self) -> list[str]:
-        """For a project that cannot be installed, whose dependencies the installer will not find itself."""
-        listed = [*dig(self.pyproject, "project", "dependencies"), *_named(dig(self._poetry, "dependencies"))]
-        listed += dig(self._setup_cfg, "options").get("install_requires", "").splitlines()
-        listed += [line for name in self.extras for line in self._extras[name]]
-        return list(_valid(listed))
-
-    @property
-    def for_tests(self) -> list[str]:
-        """Lines of a requirements file."""
-        lines = list(_valid(line for name in self._groups if self._wanted(name) for line in self._expand(name)))
-        lines += _valid(line.strip() for line in self._tox.get("deps", "").splitlines())
-        lines += _valid(_named(dig(read_toml(self._project.text("Pipfile")), "packages")))
-        settings = " ".join(map(self._project.text, ("pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml")))
-        options = " ".join(re.findall(r"addopts\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)", settings))
-        lines += [plugin for option, plugin in PLUGIN_OPTIONS.items() if re.search(rf"(?<![\w-]){option}", options)]
-        return [*lines, "pytest", *self._project.settings.packages]
+        """The extras to install."""
+        return [name for name in self._all_extras if self._is_wanted(name)]
 
     @property
     def files(self) -> list[str]:
-        in_tox = re.findall(r"-r\s*(?:\{toxinidir\}/)?(\S+)", self._tox.get("deps", ""))
+        """The requirements files to install."""
+        in_tox = FILE_IN_TOX_DEPS.findall(self._testenv.get("deps", ""))
         return [
             name
-            for name, purpose in self._files.items()
-            if name in in_tox or self._wanted(purpose) or FOR_RUNNING.fullmatch(purpose)
+            for name in self._all_files
+            if name in in_tox or self._is_wanted(_purpose(name)) or FOR_RUNNING.fullmatch(_purpose(name))
         ]
 
+    @property
+    def for_running(self) -> list[str]:
+        """The project's own dependencies. Where it can be installed, the installer finds these by itself."""
+        lines = list(dig(self._pyproject, "project", "dependencies"))
+        lines += poetry_requirements(dig(self._poetry, "dependencies"))
+        lines += dig(self._setup_cfg, "options").get("install_requires", "").splitlines()
+        for name in self.extras:
+            lines += self._all_extras[name]
+        return list(_valid_requirements(lines))
+
+    @property
+    def for_tests(self) -> list[str]:
+        """What the tests need besides `extras` and `files`."""
+        lines = [line for name in filter(self._is_wanted, self._all_groups) for line in self._group_with_includes(name)]
+        lines += self._testenv.get("deps", "").splitlines()
+        lines += poetry_requirements(dig(self._pipfile, "packages"))
+        addopts = self._pytest_addopts()
+        for option, plugin in PYTEST_PLUGIN_OF_OPTION.items():
+            if any(word.startswith(option) for word in addopts):
+                lines.append(plugin)
+        return [*_valid_requirements(lines), "pytest", *self._project.settings.packages]
+
+    def _pytest_addopts(self) -> list[str]:
+        sections = [
+            dig(read_ini(self._project.text("pytest.ini")), "pytest"),
+            dig(self._tox_ini, "pytest"),
+            dig(self._setup_cfg, "tool:pytest"),
+            dig(self._setup_cfg, "pytest"),
+            dig(self._tools, "pytest", "ini_options"),
+            dig(self._tools, "pytest"),
+        ]
+        words: list[str] = []
+        for section in sections:
+            addopts = dig(section, "addopts")
+            with suppress(ValueError):  # an unclosed quote
+                words += map(str, addopts) if isinstance(addopts, list) else shlex.split(str(addopts))
+        return words
+
     @cached_property
-    def _files(self) -> dict[str, str]:
-        """Each requirements file with its purpose. Of a compiled pair, the `.txt` one has the pins."""
+    def _all_files(self) -> list[str]:
+        """Of a `.in` file and the `.txt` file compiled from it, only the second, which has the pins."""
         names = [self._project.relative(path) for path in requirements_files(self._project.tree, self._project.root)]
-        return {
-            name: re.sub(r"requirements|\.txt$|\.in$", "", name).strip("-_./")
-            for name in names
-            if name.endswith(".txt") or f"{name[:-3]}.txt" not in names
-        }
+        return [name for name in names if name.removesuffix(".in") + ".txt" not in names]
 
     @cached_property
-    def _extras(self) -> dict[str, list[str]]:
-        in_setup = re.search(r"(?is)extras\w*\s*=(.*)", self._project.text("setup.py"))
-        guessed = re.findall(r"""["'](tests?|testing|dev|all)["']\s*[:\]]""", in_setup[1]) if in_setup else []
-        in_config = {name: lines.splitlines() for name, lines in dig(self._setup_cfg, "options.extras_require").items()}
-        others = [
-            *guessed,
-            *dig(self._poetry, "extras"),
-            *dig(self.pyproject, "tool", "setuptools", "dynamic", "optional-dependencies"),
-        ]
-        return {**{name: [] for name in others}, **in_config, **dig(self.pyproject, "project", "optional-dependencies")}
+    def _all_extras(self) -> dict[str, list[str]]:
+        """The requirements of each extra. The list is empty where only a build of the project can tell."""
+        names = [name for name in self._setup_py.extras() if name in SETUP_SCRIPT_EXTRAS]
+        names += dig(self._poetry, "extras")
+        names += dig(self._tools, "setuptools", "dynamic", "optional-dependencies")
+        extras: dict[str, list[str]] = {name: [] for name in names}
+        for name, lines in dig(self._setup_cfg, "options.extras_require").items():
+            extras[name] = lines.splitlines()
+        extras.update(dig(self._pyproject, "project", "optional-dependencies"))
+        return extras
 
     @cached_property
-    def _groups(self) -> dict[str, list[Any]]:
-        tool = dig(self.pyproject, "tool")
-        in_setup = re.search(r"tests_require\s*=\s*\[([^\]]*)", self._project.text("setup.py"))
-        sources = [
-            *dig(self.pyproject, "dependency-groups").items(),
-            *dig(tool, "pdm", "dev-dependencies").items(),
-            *((name, _named(dig(group, "dependencies"))) for name, group in dig(self._poetry, "group").items()),
-            *(
-                (
-                    {"hatch-test": "test", "default": "dev"}.get(name, name),
-                    [*dig(env, "dependencies"), *dig(env, "extra-dependencies")],
-                )
-                for name, env in dig(tool, "hatch", "envs").items()
-            ),
-            ("dev", _named(dig(self._poetry, "dev-dependencies"))),
-            ("dev", _named(dig(read_toml(self._project.text("Pipfile")), "dev-packages"))),
-            ("dev", dig(tool, "uv", "dev-dependencies")),
-            ("test", dig(tool, "tox", "env_run_base", "deps")),
-            ("test", re.findall(r"""["']([^"']+)["']""", in_setup[1]) if in_setup else []),
-        ]
-        groups: dict[str, list[Any]] = {}
-        for name, lines in sources:
-            groups.setdefault(name, []).extend(lines)
+    def _all_groups(self) -> dict[str, list[Any]]:
+        """The standard dependency groups, joined by name with each tool's own kind of group."""
+        groups: dict[str, list[Any]] = defaultdict(list)
+        for table in (dig(self._pyproject, "dependency-groups"), dig(self._tools, "pdm", "dev-dependencies")):
+            for name, lines in table.items():
+                groups[name] += lines
+        for name, group in dig(self._poetry, "group").items():
+            groups[name] += poetry_requirements(dig(group, "dependencies"))
+        for name, environment in dig(self._tools, "hatch", "envs").items():
+            lines = [*dig(environment, "dependencies"), *dig(environment, "extra-dependencies")]
+            groups[GROUP_OF_HATCH_ENVIRONMENT.get(name, name)] += lines
+        groups["dev"] += poetry_requirements(dig(self._poetry, "dev-dependencies"))
+        groups["dev"] += poetry_requirements(dig(self._pipfile, "dev-packages"))
+        groups["dev"] += dig(self._tools, "uv", "dev-dependencies")
+        groups["test"] += dig(self._tox_toml, "deps")
+        groups["test"] += self._setup_py.strings("tests_require")
         return {name: lines for name, lines in groups.items() if lines}
 
-    def _expand(self, group: str, within: tuple[str, ...] = ()) -> Iterator[Any]:
-        for line in self._groups.get(group, ()) if group not in within else ():
-            yield from (
-                self._expand(line.get("include-group", ""), (*within, group)) if isinstance(line, dict) else [line]
-            )
+    def _group_with_includes(self, name: str, included_by: tuple[str, ...] = ()) -> Iterator[Any]:
+        if name in included_by:
+            return
+        for entry in self._all_groups.get(name, []):
+            if isinstance(entry, dict):
+                yield from self._group_with_includes(entry.get("include-group", ""), (*included_by, name))
+            else:
+                yield entry
 
     @cached_property
-    def _named_by_tox(self) -> set[str]:
-        base = dig(self.pyproject, "tool", "tox", "env_run_base")
-        lines = f"{self._tox.get('extras', '')}\n{self._tox.get('dependency_groups', '')}".splitlines()
-        unconditional = (name for line in lines if ":" not in line for name in re.findall(r"[\w-]+", line))
-        return {
-            *unconditional,
-            *(name for key in ("extras", "dependency_groups") for name in dig(base, key) if isinstance(name, str)),
-        }
+    def _used_by_tox(self) -> set[str]:
+        """The extras and groups that tox installs in every test environment."""
+        names: set[str] = set()
+        for key in ("extras", "dependency_groups"):
+            names.update(name for name in dig(self._tox_toml, key) if isinstance(name, str))
+            for line in self._testenv.get(key, "").splitlines():
+                if ":" not in line:  # `py38: name` is for some environments only
+                    names.update(line.replace(",", " ").split())
+        return names
 
-    @cached_property
-    def _has_test_list(self) -> bool:
-        names = [*self._groups, *self._extras, *self._files.values()]
-        return any(FOR_TESTS.fullmatch(name) or name in self._named_by_tox for name in names)
+    def _is_for_tests(self, name: str) -> bool:
+        return bool(FOR_TESTS.fullmatch(name)) or name in self._used_by_tox
 
-    def _wanted(self, name: str) -> bool:
-        if FOR_TESTS.fullmatch(name) or name in self._named_by_tox:
+    def _is_wanted(self, name: str) -> bool:
+        """Whether to install an extra, a group or a file. Those for development stand in if none is for tests."""
+        if self._is_for_tests(name):
             return True
         if self._project.environment.wide:
-            return not NEVER_FOR_TESTS.search(name) and "constraints" not in name
-        return not self._has_test_list and bool(FOR_DEVELOPMENT.fullmatch(name))
+            return not NEVER_FOR_TESTS.search(name)
+        all_names = [*self._all_groups, *self._all_extras, *map(_purpose, self._all_files)]
+        return bool(FOR_DEVELOPMENT.fullmatch(name)) and not any(map(self._is_for_tests, all_names))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import ParseError
 
-from runner.toolchains.base import Result, Status
+from runner.toolchains.base import Result
 
 
 def read_junit(report: bytes) -> Iterator[Result]:
@@ -16,7 +16,10 @@ def read_junit(report: bytes) -> Iterator[Result]:
         return
     for suite in suites:
         for case in suite:
-            problems = [entry for entry in case.result if not isinstance(entry, Skipped)]
-            status: Status = "failed" if problems else "skipped" if case.result else "passed"
-            message = (problems[0].message or problems[0].text or "") if problems else ""
-            yield Result(f"{case.classname or suite.name or ''}::{case.name}", status, message=message[:2000])
+            test = f"{case.classname or suite.name or ''}::{case.name}"
+            failures = [entry for entry in case.result if not isinstance(entry, Skipped)]
+            if failures:
+                message = failures[0].message or failures[0].text or ""
+                yield Result(test, "failed", message=message[:2000])
+            else:
+                yield Result(test, "skipped" if case.result else "passed")

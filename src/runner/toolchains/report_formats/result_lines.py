@@ -8,6 +8,7 @@ from runner.toolchains.base import Result
 
 
 def read_result_lines(report: bytes) -> Iterator[Result]:
+    """Each line is `[test, status, file, message]`. Any other line is ignored."""
     for line in report.splitlines():
         with suppress(ValueError, RecursionError):
             match json.loads(line):

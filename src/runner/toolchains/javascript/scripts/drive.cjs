@@ -1,4 +1,4 @@
-// Starts the test runners that job.json lists.
+// Starts a test runner for each batch in plan.json: a command, and the test files to give it.
 "use strict";
 const { spawnSync } = require("child_process");
 const fs = require("fs");
@@ -6,7 +6,7 @@ const path = require("path");
 const { failFile } = require("./record.cjs");
 const runners = require("./runners.cjs");
 
-const { canary, runs } = require("./job.json");
+const { canary, batches } = require("./plan.json");
 const { OWNBENCH_WORK: work, OWNBENCH_REPORTS: reports } = process.env;
 const finished = path.join(__dirname, "finished"); // a runner writes this as its last act
 const DECLARES_TESTS = /^[ \t]*(await )?(\w+\.)?(test|it|describe|suite)(\.\w+)*\s*[(`]/m;
@@ -33,30 +33,33 @@ function tapFile(file) {
   return fs.openSync(report, "w");
 }
 
-function start(runner, run) {
+function start(runner, batch) {
   if (fs.existsSync(finished)) fs.unlinkSync(finished);
-  fs.writeFileSync(path.join(__dirname, "run.json"), JSON.stringify(run));
-  const [program, ...words] = runner.command(run);
-  const PATH = `${run.folder}/node_modules/.bin:${process.env.PATH}`;
-  const env = { ...process.env, ...runner.variables, ...run.variables, PATH };
-  const stdio = ["ignore", runner.printsTap ? tapFile(run.files[0]) : 1, 2];
-  const { status, error } = withCanary(runner, run.files, () =>
-    spawnSync(program, words, { cwd: run.folder, env, stdio }),
+  fs.writeFileSync(path.join(__dirname, "batch.json"), JSON.stringify(batch));
+  const [program, ...words] = runner.command(batch);
+  const PATH = `${batch.folder}/node_modules/.bin:${process.env.PATH}`;
+  const env = { ...process.env, ...runner.variables, ...batch.variables, PATH };
+  const stdio = ["ignore", runner.printsTap ? tapFile(batch.files[0]) : 1, 2];
+  const { status, error } = withCanary(runner, batch.files, () =>
+    spawnSync(program, words, { cwd: batch.folder, env, stdio }),
   );
   if (error) throw error;
   if (status !== 0) process.exitCode = 1;
   if (runner.printsTap) return;
-  if (fs.existsSync(finished)) return runner.readReport && runner.readReport(run);
+  if (fs.existsSync(finished)) {
+    if (runner.readReport) runner.readReport(batch);
+    return;
+  }
   process.exitCode = 1;
   // One file that brings the runner down must not hide the others.
-  if (run.files.length > 1) for (const file of run.files) start(runner, alone(run, file));
-  else failFile(run.files[0], `${run.runner} ended with status ${status} before its tests did`);
+  if (batch.files.length > 1) for (const file of batch.files) start(runner, alone(batch, file));
+  else failFile(batch.files[0], `${batch.runner} ended with status ${status} before its tests did`);
 }
 
-const alone = (run, file) => ({
-  ...run,
+const alone = (batch, file) => ({
+  ...batch,
   files: [file],
-  others: [...run.others, ...run.files.filter((other) => other !== file)],
+  others: [...batch.others, ...batch.files.filter((other) => other !== file)],
 });
 
 function filesUnder(folder) {
@@ -69,12 +72,12 @@ function filesUnder(folder) {
 }
 
 // Where a script runs compiled tests, a file's counterpart is the one whose path ends most like its own.
-function compiledFiles(run) {
-  const outputs = run.patterns.flatMap((pattern) =>
-    filesUnder(path.resolve(run.folder, pattern.replace(/[^/]*[*?{].*/, ""))),
+function compiledFiles(batch) {
+  const outputs = batch.patterns.flatMap((pattern) =>
+    filesUnder(path.resolve(batch.folder, pattern.replace(/[^/]*[*?{].*/, ""))),
   );
   const stem = (file) => file.replace(/\.\w+$/, "");
-  return run.files.map((file) => {
+  return batch.files.map((file) => {
     const endings = stem(file)
       .split("/")
       .map((_, at, parts) => `/${parts.slice(at).join("/")}`);
@@ -85,9 +88,9 @@ function compiledFiles(run) {
   });
 }
 
-for (const listed of runs) {
+for (const listed of batches) {
   const runner = runners[listed.runner];
-  const run = {
+  const batch = {
     ...listed,
     canary,
     finished,
@@ -95,7 +98,7 @@ for (const listed of runs) {
     files: listed.files.map(inWork),
     others: listed.others.map(inWork),
   };
-  if (run.compiled) run.files = compiledFiles(run);
-  if (runner.oneFileAtATime) for (const file of run.files) start(runner, alone(run, file));
-  else start(runner, run);
+  if (batch.compiled) batch.files = compiledFiles(batch);
+  if (runner.oneFileAtATime) for (const file of batch.files) start(runner, alone(batch, file));
+  else start(runner, batch);
 }

@@ -7,7 +7,7 @@ const { createRequire } = require("module");
 const path = require("path");
 const { announce, failFile } = require("./record.cjs");
 
-const { canary, others, finished } = require("./run.json");
+const { canary, others, finished } = require("./batch.json");
 const requireHere = createRequire(path.resolve("package.json"));
 const Mocha = requireHere("mocha");
 const unwanted = new Set(others);

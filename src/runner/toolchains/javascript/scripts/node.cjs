@@ -4,7 +4,7 @@ const { writeFileSync } = require("fs");
 const path = require("path");
 const { announce, failFile } = require("./record.cjs");
 
-const { canary, files, finished } = require("./run.json");
+const { canary, files, finished } = require("./batch.json");
 
 module.exports = async function* report(events) {
   const titles = [];
@@ -13,7 +13,8 @@ module.exports = async function* report(events) {
     if (type === "test:stdout" || type === "test:stderr") yield data.message;
     if (type !== "test:pass" && type !== "test:fail") continue;
     const { error, type: kind } = data.details || {};
-    const status = data.skip || data.todo ? "skipped" : type === "test:pass" ? "passed" : "failed";
+    let status = type === "test:pass" ? "passed" : "failed";
+    if (data.skip || data.todo) status = "skipped";
     if (status === "failed" && !data.name.includes(canary)) yield `FAILED ${data.name}: ${error && error.message}\n`;
     if (path.resolve(data.name) === files[0]) {
       if (status === "failed") failFile(files[0], error);

@@ -8,8 +8,9 @@ const { announce, failFile } = require("./record.cjs");
 const here = (name) => path.join(__dirname, name);
 const STATUSES = { passed: "passed", failed: "failed" };
 
-function version(run, name) {
-  const manifest = createRequire(path.join(run.folder, "package.json"))(`${name}/package.json`);
+// As one number that can be compared: version 1.1 gives 1.01.
+function version(batch, name) {
+  const manifest = createRequire(path.join(batch.folder, "package.json"))(`${name}/package.json`);
   const [major, minor] = manifest.version.split(".").map(Number);
   return major + minor / 100;
 }
@@ -33,25 +34,25 @@ const expectations = (test, expect, canary) =>
 
 exports.jest = {
   readReport,
-  command: (run) => [
-    ...run.program,
-    ...run.options,
+  command: (batch) => [
+    ...batch.program,
+    ...batch.options,
     ...["--ci", "--runInBand", "--forceExit", "--bail=0", "--coverage=false", "--watchman=false", "--passWithNoTests"],
-    ...["--reporters=default", "--json", `--outputFile=${run.finished}`, "--runTestsByPath", ...run.files],
+    ...["--reporters=default", "--json", `--outputFile=${batch.finished}`, "--runTestsByPath", ...batch.files],
   ],
   canary: (canary) => `if (typeof test === "function") { ${expectations("test", "expect", canary)} }`,
 };
 
 exports.vitest = {
   readReport,
-  command(run) {
-    const installed = version(run, "vitest");
+  command(batch) {
+    const installed = version(batch, "vitest");
     return [
-      ...run.program,
-      ...(run.options.includes("typecheck") ? ["typecheck", "--run"] : ["run"]),
-      ...run.files,
-      ...run.options.filter((option) => option !== "typecheck"),
-      ...["--allowOnly", "--passWithNoTests", "--reporter=json", `--outputFile=${run.finished}`],
+      ...batch.program,
+      ...(batch.options.includes("typecheck") ? ["typecheck", "--run"] : ["run"]),
+      ...batch.files,
+      ...batch.options.filter((option) => option !== "typecheck"),
+      ...["--allowOnly", "--passWithNoTests", "--reporter=json", `--outputFile=${batch.finished}`],
       ...(installed >= 0.31 ? ["--bail=0"] : []),
       ...(installed >= 1.01 ? ["--no-file-parallelism", "--coverage.enabled=false"] : []),
     ];
@@ -63,18 +64,22 @@ exports.vitest = {
 };
 
 exports.mocha = {
-  command: (run) => [
-    ...run.program,
-    ...run.options,
+  command: (batch) => [
+    ...batch.program,
+    ...batch.options,
     ...["--require", here("mocha.cjs"), "--reporter", here("mocha.cjs"), "--exit"],
-    ...(version(run, "mocha") >= 8 ? ["--no-parallel"] : []),
-    ...run.patterns,
+    ...(version(batch, "mocha") >= 8 ? ["--no-parallel"] : []),
+    ...batch.patterns,
   ],
 };
 
 exports.node = {
   oneFileAtATime: true,
-  command: (run) => [...run.program, ...run.options, "--test", `--test-reporter=${here("node.cjs")}`, ...run.files],
+  command: (batch) => [
+    ...batch.program,
+    ...batch.options,
+    ...["--test", `--test-reporter=${here("node.cjs")}`, ...batch.files],
+  ],
   canary: (canary) =>
     `Promise.all([import("node:test"), import("node:assert")]).then(([{ test }, { default: assert }]) => { ` +
     `for (const check of [assert.equal, assert.strictEqual, assert.deepStrictEqual, assert.strict.equal]) ` +
@@ -83,14 +88,16 @@ exports.node = {
 
 exports.tape = {
   oneFileAtATime: true,
-  command: (run) => [...run.program, "-r", here("tape.cjs"), ...run.options, ...run.files],
+  command: (batch) => [...batch.program, "-r", here("tape.cjs"), ...batch.options, ...batch.files],
 };
 
 exports.tap = {
   oneFileAtATime: true,
   printsTap: true,
-  command: (run) =>
-    /\.[cm]?js$/.test(run.files[0]) ? ["node", ...run.files] : [...run.program, ...run.options, "-Rtap", ...run.files],
+  command: (batch) =>
+    /\.[cm]?js$/.test(batch.files[0])
+      ? ["node", ...batch.files]
+      : [...batch.program, ...batch.options, "-Rtap", ...batch.files],
   canary: (canary) =>
     `import("tap").then(({ default: tap }) => tap.count < (tap._planEnd ?? -1) || tap.test("${canary}", async (t) => t.equal(1, 2)));`,
 };
@@ -98,6 +105,6 @@ exports.tap = {
 exports.ava = {
   oneFileAtATime: true,
   printsTap: true,
-  command: (run) => [...run.program, ...run.options, "--tap", "--no-fail-fast", ...run.files],
+  command: (batch) => [...batch.program, ...batch.options, "--tap", "--no-fail-fast", ...batch.files],
   canary: (canary) => `if (typeof test === "function") test("${canary}", (t) => { t.is(1, 2) });`,
 };

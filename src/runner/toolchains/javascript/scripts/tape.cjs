@@ -5,7 +5,7 @@ const { writeFileSync } = require("fs");
 const { createRequire } = require("module");
 const { announce } = require("./record.cjs");
 
-const { canary, files, finished } = require("./run.json");
+const { canary, files, finished } = require("./batch.json");
 const tape = createRequire(files[0])("tape");
 const { Test } = tape;
 const { emit, run } = Test.prototype;
