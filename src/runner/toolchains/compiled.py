@@ -1,12 +1,9 @@
 """What the toolchains of compiled languages share."""
 
-from collections.abc import Iterable, Iterator
-
-from tree_sitter import Node
+from collections.abc import Iterable
 
 from runner.storage.git import Tree
 from runner.toolchains.base import Project, Toolchain
-from runner.toolchains.syntax import text_of
 
 # It is part of the activation, so that `environment.install` finds the compiler ready too. Only builds have a cache.
 PREPARE = '[ -z "${OWNBENCH_CACHE:-}" ] || . "$OWNBENCH_SCRATCH/prepare.sh"\n'
@@ -34,15 +31,3 @@ def files_under(paths: Iterable[str], folder: str) -> list[str]:
 def changed_files(project: Project) -> list[str]:
     """The files that the fix added or edited."""
     return [change.path for change in project.tree.store.changes(project.snapshot.id, project.tree.id) if change.after]
-
-
-def tokens(*nodes: Node) -> Iterator[str]:
-    """The code in the nodes, token by token and without comments. Code that does not parse has tokens too."""
-    pending = list(reversed(nodes))
-    while pending:
-        node = pending.pop()
-        if node.type.endswith("comment") or node.is_missing:
-            continue
-        pending.extend(reversed(node.children))
-        if not node.children:
-            yield text_of(node)

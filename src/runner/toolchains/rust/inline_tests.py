@@ -2,9 +2,10 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from itertools import pairwise
 
-from runner.toolchains.rust.items import TEST_ATTRIBUTES, RustItem, RustScope, read_items
-from runner.toolchains.syntax import parse, text_of, walk
+from runner.toolchains.rust.items import RustItem, RustScope, read_items, token_tree
+from runner.toolchains.syntax import text_of, walk
 
 
 def test_spans(source: bytes) -> list[range]:
@@ -17,13 +18,15 @@ def test_spans(source: bytes) -> list[range]:
 
 def features_named(code: bytes) -> Iterator[str]:
     """Each `feature = "name"` in the code's conditions, except those in `not(...)`."""
-    for node in walk(parse("rust", code)):
-        if node.type != "token_tree" or text_of(node.prev_sibling) == "not":
+    tree = token_tree(code)
+    if tree is None:
+        return
+    for brackets in walk(tree):
+        if brackets.type != "token_tree" or text_of(brackets.prev_sibling) == "not":
             continue
-        words = [text_of(child) for child in node.children]
-        for index, word in enumerate(words):
-            if words[index - 2 : index] == ["feature", "="]:
-                yield word.strip('"')
+        for key, value in pairwise(brackets.named_children):
+            if text_of(key) == "feature" and value.type == "string_literal":
+                yield text_of(value).strip('"')
 
 
 def with_tests_of(attempt: bytes | None, merged: bytes | None) -> bytes | None:
@@ -41,8 +44,17 @@ def with_tests_of(attempt: bytes | None, merged: bytes | None) -> bytes | None:
 
 def _is_all_tests(file: RustScope) -> bool:
     """Whether it is the file of a test module: its tests stand at the top level, and it offers nothing."""
-    has_test_functions = any(TEST_ATTRIBUTES.intersection(item.attributes) for item in file.items)
-    return file.is_cfg_test or (has_test_functions and not file.is_used_from_outside)
+    if file.is_cfg_test:
+        return True
+    return any(item.is_test_function for item in file.items) and not any(map(_is_used_from_outside, file.items))
+
+
+def _is_used_from_outside(item: RustItem) -> bool:
+    if item.is_test or not item.header:
+        return False
+    if item.header[0] in ("pub", "impl", "mod", "macro_rules"):
+        return True
+    return item.header[:2] == ("unsafe", "impl") or ("fn", "main") in pairwise(item.header)
 
 
 def _test_texts(scope: RustScope) -> list[bytes]:
@@ -59,7 +71,7 @@ def _replace_tests(attempt: RustScope, merged: RustScope) -> bytes:
     for item in unplaced:
         if item.body and any(item.body.tests()):
             added += _with_body(item, _replace_tests(RustScope(), item.body) + b"\n")
-        elif item.is_test and ("macro_rules!" in item.header[:1] or "macro_use" in item.attributes):
+        elif item.is_test and ("macro_rules" in item.header or "macro_use" in item.attributes):
             macros += _on_a_new_line(item.text)
         elif item.is_test:
             added += _on_a_new_line(item.text)
