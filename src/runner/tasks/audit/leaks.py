@@ -1,16 +1,20 @@
 """Finds the fix in a statement, and cuts it: its lines, patches of its files, its hash and links to it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import groupby
 
-from runner.tasks.audit.names import Needed
+from runner.tasks.audit.names import NeededName
 from runner.tasks.parsing.fix import Fix
 
 CUT = "[…]"
-RUN = 5  # tokens in a row that make a quotation rather than a coincidence
-TOKEN = re.compile(r"\w+|[^\w\s]")
+NGRAM = 5  # tokens in a row that make a quotation rather than a coincidence
 OPERATORS = frozenset("()[]{}=<>+*/%&|!")
+TOKEN = re.compile(r"\w+|[^\w\s]")
+WORD_CHARACTER = re.compile(r"\w")
+LINE_MARKER = re.compile(r"^\s*(?:[-+*>]+ ?)?")  # of a patch, a list or a quotation
+INLINE_CODE = re.compile(r"(?<!`)`++([^`]+)`+")
 FENCED = re.compile(r"(?ms)^[ \t]*(?:```|~~~|\{code\b|\{noformat).*?(?:^[ \t]*(?:```|~~~|\{code\}|\{noformat\})|\Z)")
 BARE_PATCH = re.compile(
     r"(?m)^(?:diff --git .*\n(?:\w.*\n){0,4}?)?--- .*\n\+\+\+ .*\n@@.*(?:\n[-+@ \\].*|\n(?=\n[-+@ ]))*"
@@ -19,34 +23,25 @@ CHANGE_ADDRESS = r"https?://[^\s)>\]]*/(?:pulls?|pull-requests|pullrequest|merge
 LINK_TO_CHANGE = re.compile(rf"\[[^\]\n]{{0,200}}\]\({CHANGE_ADDRESS}\)|<?{CHANGE_ADDRESS}(?<![.,])>?")
 HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
 
-Run = tuple[str, ...]
-
-
-def tokens(text: str) -> Run:
-    return tuple(TOKEN.findall(text.replace("'", '"')))
-
-
-def runs(some: Run) -> Iterator[Run]:
-    return (some[start : start + RUN] for start in range(len(some) - RUN + 1))
+Tokens = tuple[str, ...]
 
 
 class Leaks:
-    """Code counts as the fix only if neither the snapshot's files nor the tests have it too."""
+    """Finds and cuts quotations of a fix. Code that the snapshot's files or the tests have too is no quotation."""
 
-    def __init__(self, fix: Fix, needed: Sequence[Needed]) -> None:
+    def __init__(self, fix: Fix, needed: Sequence[NeededName]) -> None:
         self.fix = fix
-        self.written: set[Run] = set()
-        self.telling: set[Run] = set()
+        self._added_ngrams: set[Tokens] = set()
+        self._giveaways: set[Tokens] = set()
         for edit in fix.sources:
             stated = {number for name in needed if name.path == edit.path for number in name.lines}
-            code, skeleton = edit.after.code.split("\n"), edit.after.skeleton.split("\n")
+            code = edit.after.code.split("\n")
+            skeleton = edit.after.skeleton.split("\n")
             for hunk in edit.hunks:
                 numbers = [number for number in hunk.added if number not in stated]
-                self.written |= set(runs(tokens("\n".join(code[number] for number in numbers))))
+                self._added_ngrams.update(_ngrams(_tokens("\n".join(code[number] for number in numbers))))
                 for number in numbers:
-                    self.telling |= _telling_parts(code[number], skeleton[number], edit.after.language is not None)
-        known = "\n".join([*(edit.before.text for edit in fix.sources), *(edit.after.text for edit in fix.tests)])
-        self.known = f" {' '.join(tokens(known))} "
+                    self._giveaways |= _giveaways(code[number], skeleton[number], edit.after.language is not None)
 
     def found_in(self, statement: str) -> bool:
         return self._without_code(statement) != statement
@@ -68,46 +63,71 @@ class Leaks:
         return {name for name, kind in pairs if kind == "commit" or own.startswith(name)}
 
     def _without_code(self, statement: str) -> str:
-        statement = BARE_PATCH.sub(self._block, FENCED.sub(self._block, statement))
-        return "\n".join(self._line(line) for line in statement.split("\n"))
+        statement = BARE_PATCH.sub(self._cut_block, FENCED.sub(self._cut_block, statement))
+        return "\n".join(self._cut_line(line) for line in statement.split("\n"))
 
-    def _block(self, block: re.Match[str]) -> str:
-        """A block that is mostly the fix goes whole, and so does any patch of its code: that is somebody's answer."""
-        lines = [line for line in block[0].split("\n") if re.search(r"\w", line) and not FENCED.match(line)]
-        quoted = sum(self._line(line) != line for line in lines)
-        removed = [line[1:].strip() for line in lines if re.match(r"-(?!--)", line) and len(tokens(line)) > 3]
-        is_patch = re.search(r"(?m)^\+(?!\+\+)", block[0]) and any(
-            re.search(rf"(?m)^\+\+\+ .*{re.escape(edit.path)}", block[0])
-            or any(line in edit.before.code for line in removed)
+    def _cut_block(self, block: re.Match[str]) -> str:
+        """A block goes whole if a third of it is the fix, or if it patches the fix's code: that is someone's answer."""
+        lines = [line for line in block[0].split("\n") if WORD_CHARACTER.search(line) and not FENCED.match(line)]
+        quoted = sum(self._cut_line(line) != line for line in lines)
+        if (quoted and quoted * 3 >= len(lines)) or self._patches_source(block[0].split("\n")):
+            return CUT
+        return block[0]
+
+    def _patches_source(self, lines: list[str]) -> bool:
+        if not any(line.startswith("+") and not line.startswith("+++") for line in lines):
+            return False
+        headers = [line for line in lines if line.startswith("+++ ")]
+        removed = [line for line in lines if line.startswith("-") and not line.startswith("---")]
+        old_code = [line[1:].strip() for line in removed if WORD_CHARACTER.search(line) and len(_tokens(line)) > 3]
+        return any(
+            any(edit.path in header for header in headers) or any(code in edit.before.code for code in old_code)
             for edit in self.fix.sources
         )
-        return CUT if is_patch or (quoted and quoted * 3 >= len(lines)) else block[0]
 
-    def _line(self, line: str) -> str:
-        if self._gives_away(tokens(re.sub(r"^\s*(?:[-+*>]+ ?)?", "", line))):
+    def _cut_line(self, line: str) -> str:
+        if self._gives_away(_tokens(LINE_MARKER.sub("", line))):
             return CUT
-        line = re.sub(r"(?<!`)`++([^`]+)`+", lambda span: CUT if self._quotes(tokens(span[1])) else span[0], line)
+        line = INLINE_CODE.sub(self._cut_inline_code, line)
         places = list(TOKEN.finditer(line))
-        here = list(runs(tokens(line)))
-        stretches = [list(at) for inside, at in groupby(range(len(here)), lambda n: here[n] in self.written) if inside]
+        ngrams = _ngrams(_tokens(line))
+        groups = groupby(range(len(ngrams)), lambda index: ngrams[index] in self._added_ngrams)
+        stretches = [list(indexes) for is_added, indexes in groups if is_added]
         for stretch in reversed(stretches):
-            if any(self._gives_away(here[start]) for start in stretch):
-                line = line[: places[stretch[0]].start()] + CUT + line[places[stretch[-1] + RUN - 1].end() :]
+            if any(self._gives_away(ngrams[index]) for index in stretch):
+                first, last = places[stretch[0]], places[stretch[-1] + NGRAM - 1]
+                line = line[: first.start()] + CUT + line[last.end() :]
         return line
 
-    def _quotes(self, span: Run) -> bool:
-        return self._gives_away(span) or any(self._gives_away(run) for run in runs(span))
+    def _cut_inline_code(self, span: re.Match[str]) -> str:
+        tokens = _tokens(span[1])
+        return CUT if any(map(self._gives_away, [tokens, *_ngrams(tokens)])) else span[0]
 
-    def _gives_away(self, part: Run) -> bool:
-        return part in self.telling and f" {' '.join(part)} " not in self.known
+    def _gives_away(self, tokens: Tokens) -> bool:
+        return tokens in self._giveaways and f" {' '.join(tokens)} " not in self._known_tokens
+
+    @cached_property
+    def _known_tokens(self) -> str:
+        texts = [*(edit.before.text for edit in self.fix.sources), *(edit.after.text for edit in self.fix.tests)]
+        tokens = _tokens("\n".join(texts))
+        return f" {' '.join(tokens)} "
 
 
-def _telling_parts(code: str, skeleton: str, is_code: bool) -> set[Run]:
-    """A line, and its runs of tokens, where they are code: the words of a message may well be stated."""
-    whole = tokens(code)
-    places = TOKEN.finditer(code)
-    operators = [place[0] in OPERATORS and skeleton[place.start()] != " " for place in places]
-    parts = {run for start, run in enumerate(runs(whole)) if is_code and any(operators[start : start + RUN])}
-    if len(tokens(skeleton)) >= 3 and re.search(r"\w", skeleton):
-        parts.add(whole)
-    return {part for part in parts if sum(token[0].isalnum() or token[0] == "_" for token in part) >= 2}
+def _tokens(text: str) -> Tokens:
+    return tuple(TOKEN.findall(text.replace("'", '"')))
+
+
+def _ngrams(tokens: Tokens) -> list[Tokens]:
+    return [tokens[start : start + NGRAM] for start in range(len(tokens) - NGRAM + 1)]
+
+
+def _giveaways(code: str, skeleton: str, is_code: bool) -> set[Tokens]:
+    """An added line and its n-grams, where they are code: the words of a message may well be stated."""
+    tokens = _tokens(code)
+    parts = set()
+    if is_code:
+        is_operator = [token[0] in OPERATORS and skeleton[token.start()] != " " for token in TOKEN.finditer(code)]
+        parts = {ngram for start, ngram in enumerate(_ngrams(tokens)) if any(is_operator[start : start + NGRAM])}
+    if len(_tokens(skeleton)) >= 3 and WORD_CHARACTER.search(skeleton):
+        parts.add(tokens)
+    return {part for part in parts if sum(bool(WORD_CHARACTER.match(token)) for token in part) >= 2}

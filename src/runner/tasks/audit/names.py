@@ -1,157 +1,177 @@
 """Finds the names and signatures that the held-out tests use and that only the fix provides."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from runner.tasks.parsing.definitions import Definition, definitions
-from runner.tasks.parsing.fix import FileEdit, Fix
-from runner.tasks.parsing.source_file import is_compound, items, words
+from runner.tasks.parsing.definitions import Definition, has_private_name
+from runner.tasks.parsing.fix import FileEdit, Fix, added_uses
+from runner.tasks.parsing.source_file import WORD, is_compound, words
 
 CONSTRUCTORS = ("__init__", "__new__", "constructor")
 STUBS = (".pyi", ".d.ts")
-HOLDERS = r"\b(?:self|this|cls|opts|options|config|settings)\??\.(\w+)"
+DYNAMIC_FAMILIES = ("python", "javascript")
+DOTTED_NAME = re.compile(r"[\w.]+")
+HYPHENATED_WORD = re.compile(r"[\w-]+")
+SWITCH = re.compile(r"(?<!\S)--[a-z][\w-]+")
+REST_PARAMETER = re.compile(r"\*\w|\.\.\.")
 
 
-class Needed(NamedTuple):
+class NeededName(NamedTuple):
+    """A name that the tests use and that the fix brought in or changed."""
+
     name: str
     path: str
-    entry: str  # as the statement lists it
+    signature: str = ""  # none for an option, key or attribute, where the name is all there is to say
+    place: str = "in"  # what the statement says between the signature and the path
     lines: range = range(0)  # of its signature in the fixed file
-    defined: bool = True  # false for a bare option, key or attribute, where the name is all there is to say
     private: bool = False
 
+    @property
+    def entry(self) -> str:
+        """As the statement lists it."""
+        return f"`{self.signature or self.name}`, {self.place} `{self.path}`"
 
-def needed_names(fix: Fix) -> list[Needed]:
-    use = Use(fix)
-    found = [name for edit in fix.sources for name in _from_definitions(edit, use)]
+
+def needed_names(fix: Fix) -> list[NeededName]:
+    tests = AddedTests(fix)
+    found = [name for edit in fix.sources for name in _needed_definitions(edit, tests)]
     implemented = {name.name for name in found if not name.path.endswith(STUBS)}
-    needed = [name for name in found if not (name.path.endswith(STUBS) and name.name in implemented)]
-    covered = {word for name in needed for word in words(name.entry.partition("`, ")[0])}
-    return [*needed, *{name.name: name for name in _bare_names(fix, use) if name.name not in covered}.values()]
+    declared = [name for name in found if not (name.path.endswith(STUBS) and name.name in implemented)]
+    covered = words(" ".join(name.signature for name in declared))
+    undeclared = {name.name: name for name in _undeclared_names(fix, tests) if name.name not in covered}
+    return [*declared, *undeclared.values()]
 
 
-def state(statement: str, needed: list[Needed]) -> str:
-    mentioned = set(re.findall(r"[\w-]+", statement)) | words(statement)
-    entries = dict.fromkeys(name.entry for name in needed if name.defined or name.name not in mentioned)
+def state(statement: str, needed: list[NeededName]) -> str:
+    """The statement with a list of the needed signatures, and of the other needed names that it lacks."""
+    mentioned = {*HYPHENATED_WORD.findall(statement), *words(statement)}
+    entries = dict.fromkeys(name.entry for name in needed if name.signature or name.name not in mentioned)
     if not entries:
         return statement
     listing = "\n".join(f"- {entry}" for entry in entries)
     return f"{statement}\n\nThe tests for this change rely on these names:\n\n{listing}".lstrip()
 
 
-class Use:
-    """How the lines that the fix added to the tests use names."""
+class AddedTests:
+    """The names in the lines that a fix added to the tests."""
 
     def __init__(self, fix: Fix) -> None:
         self.fix = fix
-        self.skeleton = "\n".join(line for edit in fix.tests for line in edit.added(edit.after.skeleton))
+        self.uses = added_uses(fix.tests)
+        self.members = self.uses.attributes | self.uses.keys
+        self.words = words("\n".join(edit.added_skeleton for edit in fix.tests))
+        strings = [text for edit in fix.tests for text in edit.added_strings]
         # A string such as "package.module.name" names something to patch or to look up.
-        strings = [text for edit in fix.tests for text in edit.added_strings()]
-        self.quoted = {text.rpartition(".")[2] for text in strings if re.fullmatch(r"[\w.]+", text)}
-        self.switches = {switch for text in strings for switch in re.findall(r"(?<!\S)--[a-z][\w-]+", text)}
-        self.bare = words(self.skeleton)
-        self.attributes = set(re.findall(r"(?:\.|::)\s*(\w+)", self.skeleton))
-        self.keys = set(re.findall(r"(?:^|[(,{])[ \t]*+(\w+) *(?::(?![:=])|=(?!=))", self.skeleton, re.M))
+        self.quoted = {text.rpartition(".")[2] for text in strings if DOTTED_NAME.fullmatch(text)}
+        self.switches = {switch for text in strings for switch in SWITCH.findall(text)}
 
     @cached_property
-    def anywhere(self) -> set[str]:
+    def words_in_files(self) -> set[str]:
+        """The words of the changed test files, old lines included."""
         return words("\n".join(edit.after.skeleton for edit in self.fix.tests))
 
     @cached_property
-    def own(self) -> set[str]:
+    def own_names(self) -> set[str]:
         """What the test files define for themselves, unless by importing it."""
-        imported = {word for line in self.skeleton.split("\n") if "require(" in line for word in words(line)}
-        found = (
-            one
-            for edit in self.fix.tests
-            for one in definitions(edit.after)
-            if one.signature != one.name or edit.after.language == "python"  # else a line of a long import
-        )
-        return {one.name for one in found if not one.owner and one.form != "export"} - imported - self.attributes
+        names = set()
+        for edit in self.fix.tests:
+            for definition in edit.definitions:
+                is_key = definition.signature == definition.name and edit.after.family != "python"
+                is_import = definition.form == "export" or definition.lines.start in edit.after.import_lines
+                if not (definition.owner or is_key or is_import):
+                    names.add(definition.name)
+        return names - self.uses.attributes
 
-    def reaches_private(self, edit: FileEdit) -> bool:
-        if edit.after.language == "rust":
-            return any("src/" in test.path and "".join(test.added(test.after.code)).strip() for test in self.fix.tests)
-        return edit.after.language != "java"
-
-    def most_arguments(self, name: str) -> int:
-        calls = re.finditer(rf"\b{re.escape(name)}\(", self.skeleton)
-        return max((len(items(self.skeleton, call.end() - 1)) for call in calls), default=0)
+    def can_reach_private_names(self, edit: FileEdit) -> bool:
+        if edit.after.family == "rust":
+            return any("src/" in test.path and test.added_skeleton.strip() for test in self.fix.tests)
+        return edit.after.family != "java"
 
 
-def _from_definitions(edit: FileEdit, use: Use) -> Iterator[Needed]:
-    old, now = definitions(edit.before), definitions(edit.after)
-    signatures = {(one.owner, one.signature) for one in old}
-    changed = [one for one in now if (one.owner, one.signature) not in signatures]
-    unseen = use.fix.new_to_snapshot({one.name for one in changed} & (use.bare | use.quoted))
-    functions = {one.name for one in changed if one.form == "function"}
-    for one in changed:
-        if one.form == "value" and one.signature in functions:  # `name: name` among a module's exports
+def _needed_definitions(edit: FileEdit, tests: AddedTests) -> Iterator[NeededName]:
+    unchanged = {(old.owner, old.signature) for old in edit.old_definitions}
+    changed = [new for new in edit.definitions if (new.owner, new.signature) not in unchanged]
+    unseen = tests.fix.new_to_snapshot({new.name for new in changed} & (tests.words | tests.quoted))
+    functions = {new.name for new in changed if new.form == "function"}
+    for definition in changed:
+        if definition.form == "value" and definition.signature in functions:  # `name: name` among a module's exports
             continue
-        if one.overrides or not (one.public or use.reaches_private(edit)):
+        if definition.overrides or not (definition.public or tests.can_reach_private_names(edit)):
             continue
-        earlier = [other for other in old if (other.owner, other.name) == (one.owner, one.name)]
-        if _needs_change(one, earlier, edit, use) if earlier else _needs_new(one, one.name in unseen, edit, use):
-            where = f"`{one.owner}` in `{edit.path}`" if one.owner else f"`{edit.path}`"
-            verb = "exported from" if one.form == "export" else "changed, in" if earlier else "in"
-            yield Needed(one.name, edit.path, f"`{one.signature}`, {verb} {where}", one.lines, private=not one.public)
+        earlier = [old for old in edit.old_definitions if (old.owner, old.name) == (definition.owner, definition.name)]
+        if earlier:
+            is_needed = _needs_change(definition, earlier, edit, tests)
+        else:
+            is_needed = _needs_new(definition, definition.name in unseen, edit, tests)
+        if is_needed:
+            place = _place(definition, changed=bool(earlier))
+            private = not definition.public
+            yield NeededName(definition.name, edit.path, definition.signature, place, definition.lines, private)
 
 
-def _needs_new(one: Definition, unseen: bool, edit: FileEdit, use: Use) -> bool:
-    if one.name in CONSTRUCTORS or one.name == one.owner:
-        return one.owner not in use.fix.old_words and use.most_arguments(one.owner) > 0
-    if not one.owner:
-        used = one.name in use.bare or (one.name in use.quoted and is_compound(one.name))
+def _place(definition: Definition, changed: bool) -> str:
+    if definition.form == "export":
+        return "exported from"
+    place = f"in `{definition.owner}` in" if definition.owner else "in"
+    return f"changed, {place}" if changed else place
+
+
+def _needs_new(definition: Definition, unseen: bool, edit: FileEdit, tests: AddedTests) -> bool:
+    """Whether the tests use a new definition. `unseen` says that they use its name, which the snapshot lacks."""
+    name, owner = definition.name, definition.owner
+    if name in CONSTRUCTORS or name == owner:
+        return tests.uses.most_arguments[owner] > 0 and owner not in tests.fix.old_words
+    if not owner:
+        used = name in tests.words or (name in tests.quoted and is_compound(name))
         # A new constant called `text` is not what a test means by its own variable `text`.
-        telling = unseen or one.form != "value" or is_compound(one.name) or one.name in use.attributes
-        return used and telling and one.name not in use.own and not one.signature.startswith("impl")
-    if one.name not in use.attributes | use.keys and not (unseen and one.name in use.bare | use.quoted):
+        distinctive = unseen or definition.form != "value" or is_compound(name) or name in tests.uses.attributes
+        return used and distinctive and name not in tests.own_names and not definition.signature.startswith("impl")
+    if name.endswith("__"):
         return False
-    if one.name.endswith("__"):
-        return False
-    if edit.after.language in ("python", "javascript"):
-        # A name that the file already had is an override, which callers reach without knowing of it.
-        return unseen or (one.owner in use.anywhere and one.name not in words(edit.before.skeleton))
-    return unseen or one.owner in use.anywhere
-
-
-def _needs_change(one: Definition, earlier: list[Definition], edit: FileEdit, use: Use) -> bool:
-    called = one.owner if one.name in CONSTRUCTORS else one.name
-    if edit.after.language not in ("python", "javascript"):
-        if one.form != "function":
-            return one.form == "value" and called in use.attributes | use.keys
-        return called in use.bare and (not one.parameters or use.most_arguments(called) > 0)
-    names, old_names = _parameter_names([one]), _parameter_names(earlier)
-    # A keyword may reach a constructor or a public function through a wrapper that the tests call instead.
-    if edit.after.language == "python" and (names - old_names) & use.keys and (one.public or called in use.bare):
+    if unseen:
         return True
-    return len(names) >= use.most_arguments(called) > len(old_names) and not re.search(r"\*\w|\.\.\.", one.signature)
+    if name not in tests.members or owner not in tests.words_in_files:
+        return False
+    # A name that the file already had is an override, which callers reach without knowing of it.
+    return edit.after.family not in DYNAMIC_FAMILIES or name not in words(edit.before.skeleton)
 
 
-def _parameter_names(some: list[Definition]) -> set[str]:
-    names = (re.match(r"[*.]*(\w*)", parameter) for one in some for parameter in one.parameters)
-    return {name[1] for name in names if name} - {"", "self", "cls"}
+def _needs_change(definition: Definition, earlier: list[Definition], edit: FileEdit, tests: AddedTests) -> bool:
+    """Whether the tests depend on what changed in a signature."""
+    called = definition.owner if definition.name in CONSTRUCTORS else definition.name
+    arguments = tests.uses.most_arguments[called]
+    if edit.after.family not in DYNAMIC_FAMILIES:
+        if definition.form == "function":
+            return called in tests.words and (arguments > 0 or not definition.parameters)
+        return definition.form == "value" and called in tests.members
+    names = _parameter_names([definition])
+    old_names = _parameter_names(earlier)
+    passes_new_keyword = edit.after.family == "python" and not tests.uses.keys.isdisjoint(names - old_names)
+    # A keyword may reach a constructor or a public function through a wrapper that the tests call instead.
+    if passes_new_keyword and (definition.public or called in tests.words):
+        return True
+    return len(old_names) < arguments <= len(names) and not REST_PARAMETER.search(definition.signature)
 
 
-def _bare_names(fix: Fix, use: Use) -> Iterator[Needed]:
+def _parameter_names(definitions: Iterable[Definition]) -> set[str]:
+    first_words = (WORD.search(parameter) for definition in definitions for parameter in definition.parameters)
+    return {word[0] for word in first_words if word} - {"self", "cls"}
+
+
+def _undeclared_names(fix: Fix, tests: AddedTests) -> Iterator[NeededName]:
     """Attributes, options, keys and command-line switches, which no declaration announces."""
+    used = tests.members | tests.quoted
     for edit in fix.sources:
         if not edit.after.language:
             continue
-        code = "\n".join(edit.added(edit.after.skeleton))
-        held = set(re.findall(HOLDERS, code)) & (use.attributes | use.keys | use.quoted) - fix.old_words
-        if edit.after.language == "javascript":
-            held |= set(re.findall(r"(?m)^[ \t]*(\w+): ", code)) & (use.attributes | use.keys) - fix.old_words
-        strings = set(edit.added_strings())
-        keys = {text for text in strings if is_compound(text)} & (use.quoted | use.keys | use.attributes)
-        switches = {switch for switch in use.switches if {switch, switch[2:]} & strings}
-        for name in sorted(held | fix.new_to_snapshot(keys | switches)):
-            yield Needed(
-                name,
-                edit.path,
-                f"`{name}`, in `{edit.path}`",
-                defined=False,
-                private=bool(re.match(r"_(?!.*__$)", name)),
-            )
+        uses = added_uses([edit])
+        attributes = uses.state & used
+        if edit.after.family == "javascript":
+            attributes |= uses.properties & tests.members
+        strings = set(edit.added_strings)
+        keys = {text for text in strings & used if is_compound(text)}
+        switches = {switch for switch in tests.switches if switch in strings or switch.removeprefix("--") in strings}
+        for name in sorted((attributes - fix.old_words) | fix.new_to_snapshot(keys | switches)):
+            yield NeededName(name, edit.path, private=has_private_name(name))

@@ -8,15 +8,20 @@ from typing import NamedTuple
 
 from runner.storage.git import SUBMODULE, GitStore
 from runner.storage.trees import Entry, FileChange
-from runner.tasks.parsing.source_file import Source, blank, closing, words
+from runner.tasks.parsing.declarations import read_definitions
+from runner.tasks.parsing.definitions import Definition
+from runner.tasks.parsing.fallback import match_definitions, match_uses
+from runner.tasks.parsing.source_file import SourceFile, blanked, parser_input, words
+from runner.tasks.parsing.uses import NameUses
 from runner.tasks.stages import FixFiles
+from runner.toolchains.rust.inline_tests import test_spans
 
 LARGEST_FILE = 1_000_000  # bytes; anything larger is generated, or data
-RUST_TESTS = re.compile(r"#\[(?:cfg\(test\)|(?:\w+::)?test)\][^{;]*\{")
+HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
 
 
 class Hunk(NamedTuple):
-    """Line numbers, counted from 0."""
+    """The numbers of the lines that one change removed and added, counted from 0."""
 
     removed: range
     added: range
@@ -24,47 +29,68 @@ class Hunk(NamedTuple):
 
 @dataclass(frozen=True)
 class FileEdit:
-    before: Source
-    after: Source
+    """One text file before and after a fix."""
+
+    before: SourceFile
+    after: SourceFile
     hunks: tuple[Hunk, ...]
 
     @property
     def path(self) -> str:
         return self.after.path
 
+    @cached_property
+    def added_lines(self) -> set[int]:
+        return {number for hunk in self.hunks for number in hunk.added}
+
+    @cached_property
+    def added_strings(self) -> list[str]:
+        return self.after.strings_on(self.added_lines)
+
+    @cached_property
+    def added_skeleton(self) -> str:
+        return "\n".join(self.added(self.after.skeleton))
+
+    @cached_property
+    def old_definitions(self) -> list[Definition]:
+        return _definitions(self.before)
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return _definitions(self.after)
+
     def added(self, view: str) -> list[str]:
         """The added lines in a view of the new file: its text, its code or its skeleton."""
         lines = view.split("\n")
         return [line for hunk in self.hunks for line in lines[hunk.added.start : hunk.added.stop]]
 
-    def added_strings(self) -> list[str]:
-        numbers = {number for hunk in self.hunks for number in hunk.added}
-        return [text for lines, text in self.after.strings if not numbers.isdisjoint(lines)]
-
 
 class Fix:
+    """The edits of a merged change, read from the store when first needed."""
+
     def __init__(self, files: FixFiles, store: GitStore) -> None:
-        self.files, self.store = files, store
+        self.files = files
+        self.store = store
         self.changes = store.changes(files.snapshot, files.solution) if files.solution else []
 
     @cached_property
     def sources(self) -> list[FileEdit]:
-        return [_without_tests(edit) for edit in self.edits(self.files.source_files)]
+        return [_rust_part(edit, tests=False) if edit.after.family == "rust" else edit for edit in self._source_edits]
 
     @cached_property
     def tests(self) -> list[FileEdit]:
-        mixed = {*self.files.source_files} & {*self.files.test_files}
-        edits = self.edits(
-            {*self.files.test_files, *(path for path in self.files.source_files if path.endswith(".rs"))}
-        )
-        return [_only_tests(e) if e.path in mixed or e.path not in self.files.test_files else e for e in edits]
-
-    @cached_property
-    def added_test_code(self) -> str:
-        return "\n".join(line for edit in self.tests for line in edit.added(edit.after.code))
+        edits = list(self.edits(set(self.files.test_files) - set(self.files.source_files)))
+        for edit in self._source_edits:
+            if edit.after.family == "rust":
+                edits.append(_rust_part(edit, tests=True))
+            elif edit.path in self.files.test_files:
+                edits.append(edit)
+        order = [change.path for change in self.changes]
+        return sorted(edits, key=lambda edit: order.index(edit.path))
 
     @cached_property
     def old_words(self) -> set[str]:
+        """The words in the code of the source files, before the fix."""
         return words("\n".join(edit.before.code for edit in self.sources))
 
     def new_to_snapshot(self, names: Iterable[str]) -> set[str]:
@@ -77,14 +103,20 @@ class Fix:
         return wanted - set(found.decode(errors="replace").split("\n"))
 
     def edits(self, paths: Iterable[str]) -> Iterator[FileEdit]:
-        """Of those paths that hold text."""
+        """The edits of those paths that changed and hold text."""
         wanted = set(paths)
         for change in self.changes:
             if change.path in wanted and (edit := self._edit(change)):
                 yield edit
 
     def content(self, entry: Entry | None) -> bytes:
-        return (self.store.read(entry.blob) if entry and entry.mode != SUBMODULE else None) or b""
+        if not entry or entry.mode == SUBMODULE:
+            return b""
+        return self.store.read(entry.blob) or b""
+
+    @cached_property
+    def _source_edits(self) -> list[FileEdit]:
+        return list(self.edits(self.files.source_files))
 
     def _edit(self, change: FileChange) -> FileEdit | None:
         contents = self.content(change.before), self.content(change.after)
@@ -92,39 +124,44 @@ class Fix:
             return None
         before, after = (content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n") for content in contents)
         if change.before and change.after and before and after:
-            patch = self.store.git("diff", "-U0", change.before.blob, change.after.blob)
-            headers = re.findall(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", patch)
+            headers = HUNK_HEADER.findall(self.store.git("diff", "-U0", change.before.blob, change.after.blob))
             hunks = tuple(Hunk(_lines(*header[:2]), _lines(*header[2:])) for header in headers)
         else:
             hunks = (Hunk(range(before.count("\n") + 1), range(after.count("\n") + 1)),)
-        return FileEdit(Source(change.path, before), Source(change.path, after), hunks)
+        return FileEdit(SourceFile(change.path, before), SourceFile(change.path, after), hunks)
+
+
+def added_uses(edits: Iterable[FileEdit]) -> NameUses:
+    """How the lines that some edits added use names."""
+    uses = NameUses()
+    for edit in edits:
+        if edit.after.tree:
+            uses.read(edit.after, edit.added_lines)
+        else:
+            match_uses(edit.added_skeleton, uses)
+    return uses
+
+
+def _definitions(source: SourceFile) -> list[Definition]:
+    return read_definitions(source, source.tree) if source.tree else match_definitions(source)
 
 
 def _lines(start: bytes, count: bytes) -> range:
+    """One side of a hunk's header. An empty side names the line before it."""
     size = int(count or 1)
     first = int(start) - 1 if size else int(start)
     return range(first, first + size)
 
 
-def _without_tests(edit: FileEdit) -> FileEdit:
-    return FileEdit(_part(edit.before, tests=False), _part(edit.after, tests=False), edit.hunks)
-
-
-def _only_tests(edit: FileEdit) -> FileEdit:
-    return FileEdit(_part(edit.before, tests=True), _part(edit.after, tests=True), edit.hunks)
-
-
-def _part(source: Source, tests: bool) -> Source:
+def _rust_part(edit: FileEdit, tests: bool) -> FileEdit:
     """Rust keeps tests beside the code. The other part is blanked, so that line numbers hold."""
-    if source.language != "rust":
-        return source
-    pieces: list[str] = []
-    offset = 0
-    while opening := RUST_TESTS.search(source.skeleton, offset):
-        end = closing(source.skeleton, opening.end() - 1)
-        pieces += (source.text[offset : opening.start()], source.text[opening.start() : end])
-        offset = end
-    pieces.append(source.text[offset:])
-    return Source(
-        source.path, "".join(text if index % 2 == tests else blank(text) for index, text in enumerate(pieces))
-    )
+
+    def part(file: SourceFile) -> SourceFile:
+        unwanted = test_spans(parser_input(file.text))
+        if tests:
+            starts = [0, *(span.stop for span in unwanted)]
+            stops = [*(span.start for span in unwanted), len(file.text)]
+            unwanted = list(map(range, starts, stops))
+        return SourceFile(file.path, blanked(file.text, unwanted))
+
+    return FileEdit(part(edit.before), part(edit.after), edit.hunks)

@@ -1,7 +1,7 @@
 """Drafts a mined task's statement from the best text there is: issue, pull request, or commits and changelog."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from runner.records import Change
@@ -10,6 +10,7 @@ from runner.tasks.trackers.base import Discussion, Issue
 from runner.tasks.trackers.references import without_references
 
 LONGEST = 20_000  # characters
+LONGEST_TITLE = 100
 MERGE_SUBJECT = re.compile(
     r"(?i)\A(?:merge (?:pull request|(?:remote-tracking )?branch|tag|commit|[\w./-]+ (?:in)?to |[0-9a-f]{7,})|"
     r"merged in |auto merge of |rollup merge of ).*|\Amerged? (?:pr |#)\d+: *"
@@ -28,9 +29,28 @@ CHORE = re.compile(
     r"update \S+\.\w+$|clean ?up\W*$)|\b(?:pre-commit|ruff|flake8|mypy|pyright|sonar\w*|gofmt|clippy|code review|"
     r"review (?:comments?|feedback)|pr (?:comments?|feedback)|automated fixes|merge conflicts?)\b"
 )
+# A host's squash lists each commit as a paragraph that starts with a star; a person's list has no gaps.
+SQUASHED_COMMIT = re.compile(r"\n\n\* (?=[^\n]*(?:\n\n|\Z))")
+PARAGRAPH_BREAK = re.compile(r"\n\n+(?![ \t])")
+EXTRA_BLANK_LINES = re.compile(r"\n{3,}")
+CONTROL_CHARACTERS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+CODE_BLOCK = re.compile(r"(?ms)(^[ \t]*```.*?^[ \t]*```)")
+HTML_COMMENT = re.compile(r"(?s)(?<!`)<!--.*?-->")
+CHECKLIST_OR_NO_ANSWER = re.compile(
+    r"(?im)^[ \t]*[-*] \[[ x]\] .*\b"
+    r"(?:tests?|docs?|documentation|changelog|changes|contribut\w+|searched|read|signed|lint\w*|checked)"
+    r"\b.*\n?|^_No response_$"
+)
+EMPTY_SECTION = re.compile(r"(?m)^(#+) .*\s*(?=^\1 )")
+EMPTY_OR_LAST_SECTION = re.compile(r"(?m)^(#+) .*\s*(?=^\1 |\Z)")
+SPHINX_ROLE = re.compile(r"(?:\{(?!issue|pr)[\w:]+\}|:(?!issue|pr)[\w:]+:)`[~!.]?")
+WORD = re.compile(r"\w+")
+STOP_WORDS = {"fix", "fixes", "the", "a", "in", "to"}
 
 
 class Draft(NamedTuple):
+    """A statement before the audit, and the kind of text that it came from."""
+
     text: str
     source: str
     topics: int = 1  # issues closed or changelog entries added
@@ -42,69 +62,71 @@ def draft(change: Change, changelog: Changelog, discussion: Discussion) -> Draft
         return Draft("\n\n---\n\n".join(_issue_text(issue) for issue in discussion.issues), "issue", topics)
     entries = [without_references(_plain_roles(entry)) for entry in changelog.entries]
     request = discussion.pull_request
-    if request and (body := _without_template(_clean(request.body))):
+    if request and (body := _without_template(_without_bookkeeping(request.body))):
         return Draft(_join([without_references(request.title), body, *entries]), "pull_request", topics)
     return Draft(_join([*_commit_paragraphs(change), *entries]), "changelog" if entries else "commit", topics)
 
 
 def title_of(statement: str) -> str:
-    line = next((line for line in statement.split("\n") if re.search(r"\w", line)), "").lstrip("# ").strip()
-    return line if len(line) <= 100 else line[:99].rsplit(" ", 1)[0] + "…"
+    first_line = next((line for line in statement.split("\n") if WORD.search(line)), "")
+    title = first_line.lstrip("# ").strip()
+    if len(title) <= LONGEST_TITLE:
+        return title
+    return title[: LONGEST_TITLE - 1].rsplit(" ", 1)[0] + "…"
 
 
 def bounded(text: str) -> str:
     """Without control characters, and short enough to leave a model room for the code."""
-    text = re.sub(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]", "", text)
+    text = CONTROL_CHARACTERS.sub("", text)
     return text if len(text) <= LONGEST else text[:LONGEST] + "\n[…]"
 
 
 def _issue_text(issue: Issue) -> str:
-    comments = filter(None, (_without_template(comment.body) for comment in issue.comments))
-    parts = [issue.title.strip(), _without_template(issue.body), *(f"Comment:\n{comment}" for comment in comments)]
-    return "\n\n".join(filter(None, parts))
+    comments = [_without_template(comment.body) for comment in issue.comments]
+    parts = [issue.title.strip(), _without_template(issue.body), *(f"Comment:\n{text}" for text in comments if text)]
+    return "\n\n".join(part for part in parts if part)
 
 
 def _without_template(text: str) -> str:
-    """Hidden hints, checklists of chores, and the headings that nobody filled in. Code blocks stay as they are."""
-    pieces = re.split(r"(?ms)(^[ \t]*```.*?^[ \t]*```)", bounded(text))
-    chores = r"(?:tests?|docs?|documentation|changelog|changes|contribut\w+|searched|read|signed|lint\w*|checked)"
+    """Without hidden hints, checklists of chores, and headings that nobody filled in. Code blocks stay as they are."""
+    pieces = CODE_BLOCK.split(bounded(text))  # prose and code blocks, in turn
     for index in range(0, len(pieces), 2):
-        piece = re.sub(r"(?s)(?<!`)<!--.*?-->", "", pieces[index])
-        piece = re.sub(rf"(?im)^[ \t]*[-*] \[[ x]\] .*\b{chores}\b.*\n?|^_No response_$", "", piece)
-        at_end = r"|\Z" if index == len(pieces) - 1 else ""
-        pieces[index] = re.sub(r"\n{3,}", "\n\n", re.sub(rf"(?m)^(#+) .*\s*(?=^\1 {at_end})", "", piece))
+        prose = CHECKLIST_OR_NO_ANSWER.sub("", HTML_COMMENT.sub("", pieces[index]))
+        empty_section = EMPTY_OR_LAST_SECTION if index == len(pieces) - 1 else EMPTY_SECTION
+        pieces[index] = EXTRA_BLANK_LINES.sub("\n\n", empty_section.sub("", prose))
     return "".join(pieces).strip()
 
 
 def _plain_roles(text: str) -> str:
     """Sphinx's {func}`name` and :func:`~package.name`, as plain code; its references to issues stay to be cut."""
-    return re.sub(r"(?:\{(?!issue|pr)[\w:]+\}|:(?!issue|pr)[\w:]+:)`[~!.]?", "`", text).replace("``", "`")
+    return SPHINX_ROLE.sub("`", text).replace("``", "`")
 
 
-def _commit_paragraphs(change: Change) -> Iterator[str]:
-    own, *squashed = _squashed(_clean(change.message))
-    branch = [*squashed, *(_clean(message) for message in change.branch_messages)]
-    meant = [message for message in branch if not CHORE.search(message.partition("\n")[0])]
-    for message in (own, *(meant if meant or own else branch)):
-        yield from [message] if "```" in message else re.split(r"\n\n+(?![ \t])", message)
+def _commit_paragraphs(change: Change) -> list[str]:
+    """Of the change's own message and its branch's. Chores count only where there is nothing else."""
+    own, *branch = SQUASHED_COMMIT.split(_without_bookkeeping(change.message))
+    branch += [_without_bookkeeping(message) for message in change.branch_messages]
+    substantial = [message for message in branch if not CHORE.search(message.partition("\n")[0])]
+    if own or substantial:
+        branch = substantial
+    paragraphs = []
+    for message in (own, *branch):
+        paragraphs += [message] if "```" in message else PARAGRAPH_BREAK.split(message)
+    return paragraphs
 
 
-def _squashed(message: str) -> list[str]:
-    """A host's squash lists each commit as a paragraph that starts with a star; a person's list has no gaps."""
-    return re.split(r"\n\n\* (?=[^\n]*(?:\n\n|\Z))", message)
-
-
-def _clean(message: str) -> str:
+def _without_bookkeeping(message: str) -> str:
     return without_references(TRAILER.sub("", MERGE_SUBJECT.sub("", bounded(message).strip())))
 
 
 def _join(paragraphs: Iterable[str]) -> str:
-    """Without paragraphs that only repeat what came before."""
-    kept: list[str] = []
-    said: list[set[str]] = []
+    """Without paragraphs that only repeat an earlier one: they add no word, and have over a third of its words."""
+    kept = []
+    earlier_words: list[set[str]] = []
     for paragraph in paragraphs:
-        saying = set(re.findall(r"\w+", paragraph.lower())) - {"fix", "fixes", "the", "a", "in", "to"}
-        if saying and not any(saying <= earlier and len(saying) * 3 > len(earlier) for earlier in said):
+        words = set(WORD.findall(paragraph.lower())) - STOP_WORDS
+        repeats = any(words <= earlier and len(words) * 3 > len(earlier) for earlier in earlier_words)
+        if words and not repeats:
             kept.append(paragraph.strip("\n"))
-            said.append(saying)
+            earlier_words.append(words)
     return "\n\n".join(kept)
