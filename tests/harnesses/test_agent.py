@@ -1,5 +1,5 @@
 import pytest
-from support.provider import APIS, Books, Refusal
+from support.provider import APIS, RecordingLedger, Refusal
 from support.provider_formats import Turn
 from support.provider_trials import Trial
 
@@ -15,7 +15,7 @@ def edit(path, old, new):
     return Turn("", "edit", {"path": path, "old": old, "new": new})
 
 
-def told(submission):
+def tool_results(submission):
     return [step.text for step in submission.transcript if step.role == "tool"]
 
 
@@ -24,9 +24,10 @@ def test_it_reads_edits_and_stops(provider, shared_home, bwrap, api):
     provider.say(shell("cat answer.txt; exit 3"), edit("answer.txt", "old", "right"), "Done.")
     trial = Trial(shared_home, bwrap, provider.model(api))
     submission = trial.run(Agent())
-    assert (trial.files, submission.stopped_by) == ({"answer.txt": b"right\n"}, None)
+    assert trial.files == {"answer.txt": b"right\n"}
+    assert submission.stopped_by is None
     assert r"old\n[exit status 3]" in str(provider.served[1])
-    assert [call.usage for call in trial.books.calls] == provider.counted
+    assert [call.usage for call in trial.ledger.calls] == provider.counted
     assert ("cache_control" in str(provider.served[0])) == (api == "messages")
 
 
@@ -45,10 +46,11 @@ def test_the_models_mistakes_are_answered(provider, shared_home, sandbox, tmp_pa
         "Done.",
     )
     trial = Trial(shared_home, sandbox, provider.model())
-    answers = told(trial.run(Agent(command_seconds=2, instructions=tmp_path / "rules.md")))
+    answers = tool_results(trial.run(Agent(command_seconds=2, instructions=tmp_path / "rules.md")))
     expected = ["no tool", "command Field required", "not in the file", "no such file", "Nothing was changed"]
     expected += ["Use tabs.\n[stopped at the limit on time]", "bytes left out", "Wrote"]
-    assert [(cause, answer) for cause, answer in zip(expected, answers, strict=True) if cause not in answer] == []
+    for cause, answer in zip(expected, answers, strict=True):
+        assert cause in answer
     assert trial.files == {"answer.txt": b"old\n", "-new folder/é.txt": b"made\n"}
     assert "Use tabs." in str(provider.served[0])
 
@@ -76,7 +78,8 @@ def test_a_resumed_attempt_rebuilds_its_files_and_pays_only_for_what_is_new(prov
     trial = Trial(shared_home, bwrap, provider.model(api, retries=0))
     with pytest.raises(InfrastructureError):
         trial.run(Agent())
-    trial.books = Books(trial.books.calls)
+    trial.ledger = RecordingLedger(trial.ledger.calls)
     trial.run(Agent())
     assert trial.files == {"answer.txt": b"old\none\ntwo\n"}
-    assert len(provider.served) == len(trial.books.calls) == 3
+    assert len(provider.served) == 3
+    assert len(trial.ledger.calls) == 3

@@ -1,10 +1,13 @@
+import json
+
 import pytest
 from support.provider import KEY, Refusal
-from support.provider_trials import STATEMENT, Trial
+from support.provider_trials import STATEMENT, Trial, tree_of
 
 from runner.config.schema.model import ModelSettings
 from runner.errors import InfrastructureError, SetupError
 from runner.harnesses.command import Command
+from runner.harnesses.installing import project_copy
 from runner.sandbox.local import LocalSandbox
 
 PRELUDE = """#!/usr/bin/env python3
@@ -40,14 +43,19 @@ prompt = open(os.environ["RUNNER_PROMPT_FILE"]).read()
 replies = list(ThreadPoolExecutor(4).map(lambda n: call(prompt + "x" * 200_000, stream=n % 2 == 0), range(4)))
 direct = socket.socket().connect_ex(("127.0.0.1", {provider.server_port})) == 0
 sizes = [reply.count("é") + reply.count("u00e9") for reply in replies]
-leave([sizes, direct, {KEY!r} in str(os.environ), sys.argv[1:]])
-open("notes.log", "w").write("litter")
+leave(json.dumps(dict(sizes=sizes, direct=direct, has_key={KEY!r} in str(os.environ), args=sys.argv[1:])))
+open("notes.log", "w").write("scratch")
 print("bye")
 """
     trial = Trial(shared_home, sandbox, provider.model())
     submission = trial.run(script(source, args=["a b"], litter=["*.log"]))
-    assert trial.files == {"answer.txt": str([[300_000] * 4, False, False, ["a b"]]).encode()}
-    assert sorted(call.usage.total for call in trial.books.calls) == [usage.total for usage in provider.counted]
+    assert list(trial.files) == ["answer.txt"]
+    seen = json.loads(trial.files["answer.txt"])
+    assert seen["sizes"] == [300_000] * 4
+    assert not seen["direct"]
+    assert not seen["has_key"]
+    assert seen["args"] == ["a b"]
+    assert sorted(call.usage.total for call in trial.ledger.calls) == [usage.total for usage in provider.counted]
     assert STATEMENT in submission.transcript[0].text
     assert submission.transcript[-1].text == "bye"
 
@@ -102,7 +110,8 @@ def test_a_program_is_installed_once_and_its_version_recorded(provider, shared_h
     install = 'echo "$VERSION" >"$OWNBENCH_ENV/lock"; date +%s%N >"$OWNBENCH_ENV/when"'
     harness = Command(program="mine", install=install, version="1.10", run='cp "$RUNNER_PROGRAM/when" answer.txt')
     first, second = (Trial(shared_home, sandbox, provider.model()).run(harness) for _ in range(2))
-    assert first.patch == second.patch != b""
+    assert first.patch
+    assert second.patch == first.patch
     assert first.harness_version.startswith("mine 1.10 (")
 
 
@@ -117,6 +126,21 @@ def test_an_install_that_fails_or_brings_the_answer_is_refused(provider, shared_
     trial = Trial(shared_home, bwrap, provider.model(), {"pyproject.toml": b'[project]\nname = "My_Lib"\n'})
     with pytest.raises(SetupError, match=cause):
         trial.run(Command(install=install, run="true"))
+
+
+@pytest.mark.parametrize(
+    ("path", "manifest"),
+    [
+        ("pyproject.toml", b'[[tool.uv.index]]\nname = "mirror"\n[project]\nname = "my.lib"\n'),
+        ("pyproject.toml", b'[tool.poetry]\nname = "my-lib"\n'),
+        ("setup.cfg", b"[metadata]\nname = my_lib\n"),
+        ("setup.py", b'setup(name="my-lib", version="1")'),
+        ("setup.py", b'NAME = "my-lib"\nprint "old"\nsetup(\n    name=NAME)'),
+        ("package.json", b'{"author": {"name": "mirror"}, "name": "my-lib"}'),
+    ],
+)
+def test_a_release_of_the_project_is_found_however_its_manifest_is_laid_out(shared_home, path, manifest):
+    assert project_copy("1\nmirror==1\nmy-lib==9\n", tree_of(shared_home, {path: manifest})) == "my-lib==9"
 
 
 @pytest.mark.parametrize(("settings", "cause"), [({}, "needs harness.script"), ({"script": "absent.sh"}, "absent.sh")])

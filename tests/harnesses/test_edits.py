@@ -72,6 +72,7 @@ def test_an_edit_that_does_not_fit_rejects_them_all(shared_home, reply, cause):
 
 
 def test_a_diff_is_passed_on_and_prose_is_not(shared_home):
-    snapshot, reply = tree_of(shared_home, {"a": b"x\n"}), "Try:\n```diff\n--- a/a\n+++ b/a\n@@ @@\n-x\n+y\n```"
+    snapshot = tree_of(shared_home, {"a": b"x\n"})
+    reply = "Try:\n```diff\n--- a/a\n+++ b/a\n@@ @@\n-x\n+y\n```"
     assert patch_from(reply, snapshot).decode().strip() == reply
     assert patch_from("I cannot see the cause.\n--- Sorry", snapshot) == b""

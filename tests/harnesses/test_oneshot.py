@@ -29,14 +29,20 @@ def test_a_reply_becomes_a_patch_and_is_not_paid_for_again(provider, shared_home
 def test_an_empty_reply_is_an_empty_patch(provider, shared_home, api):
     provider.say("")
     submission = Trial(shared_home, None, provider.model(api)).run(OneShot())
-    assert (submission.patch, submission.rejection) == (b"", None)
+    assert submission.patch == b""
+    assert submission.rejection is None
 
 
 @pytest.mark.parametrize("api", APIS)
 def test_a_reply_cut_at_the_output_limit_says_so(provider, shared_home, api):
     provider.say(Turn(EDIT[:-20], truncated=True))
     submission = Trial(shared_home, None, provider.model(api)).run(OneShot())
-    assert (submission.stopped_by, submission.rejection) == ("output_tokens", "the reply ends inside a SEARCH block")
+    assert submission.stopped_by == "output_tokens"
+    assert submission.rejection == "the reply ends inside a SEARCH block"
+
+
+def test_the_prompt_digests_of_stored_runs_still_hold(provider, shared_home):
+    assert Trial(shared_home, None, provider.model()).run(OneShot()).prompt_digest == "0a196f483b3d59ef1c5df697"
 
 
 def test_templates_and_instructions_travel_with_the_harness(provider, shared_home, tmp_path):

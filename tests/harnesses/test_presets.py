@@ -59,11 +59,11 @@ def test_the_program_fixes_a_task_and_the_ledger_equals_the_providers_count(
     )
     submission = trial.run(harness)
     log = submission.transcript[-1]
-    assert (trial.files, submission.stopped_by, log.name) == ({"answer.txt": b"right\n"}, None, "exit status 0"), (
-        log.text
-    )
+    assert trial.files == {"answer.txt": b"right\n"}, log.text
+    assert submission.stopped_by is None, log.text
+    assert log.name == "exit status 0", log.text
     assert "gateway:" not in log.text
-    assert sorted((call.usage for call in trial.books.calls), key=lambda usage: usage.total) == provider.counted
+    assert sorted((call.usage for call in trial.ledger.calls), key=lambda usage: usage.total) == provider.counted
     assert submission.harness_version.startswith(f"{name} {harness.version} ")
     said = "".join(step.text for step in submission.transcript[:-1])
     assert STATEMENT in said

@@ -2,14 +2,17 @@ import http.client
 import json
 import socket
 import threading
-from contextlib import nullcontext, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext, suppress
 
 import pytest
-from support.provider import APIS, KEY, Books, Notes, Refusal
+from support.provider import APIS, KEY, MemoryCheckpoint, RecordingLedger, Refusal
 
 from runner.errors import InfrastructureError, SetupError
-from runner.providers.gateway.server import Gateway
-from runner.providers.meter import Meter
+from runner.providers.gateway.gateway import Gateway
+from runner.providers.gateway.server import serve
+from runner.providers.metering import MeteredClient
+from runner.redaction import redact
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages?beta=true"}
 FUNCTION = {"type": "function", "name": "search", "parameters": {"properties": {"url": {"type": "string"}}}}
@@ -18,20 +21,29 @@ FUNCTION = {"type": "function", "name": "search", "parameters": {"properties": {
 class Program:
     """Calls a gateway as an agent program would."""
 
-    def __init__(self, provider, api="chat", books=None, notes=None, **settings):
-        self.api, self.books, model = api, books or Books(), provider.model(api, **settings)
-        self.gateway = Gateway(Meter(model, self.books.account(model), self.books.limits), notes or Notes())
+    def __init__(self, provider, api="chat", ledger=None, checkpoint=None, **settings):
+        self.api = api
+        self.ledger = ledger or RecordingLedger()
+        model = provider.model(api, **settings)
+        client = MeteredClient(model, self.ledger.account(model), self.ledger.limits)
+        self.gateway = Gateway(client, checkpoint or MemoryCheckpoint())
+
+    def connect(self):
+        connection = http.client.HTTPConnection("gateway")
+        connection.sock, far = socket.socketpair()
+        connection.sock.settimeout(30)
+        serve(self.gateway, far)
+        return connection
 
     def open(self, text="hello", stream=False, name="scripted", path=None, key=None, raw=None, **extra):
         if self.api == "gemini":
             usual = f"/v1beta/models/{name}:{'streamGenerateContent?alt=sse' if stream else 'generateContent'}"
             body = {"contents": [{"role": "user", "parts": [{"text": text}]}]}
         else:
-            usual, said = PATHS[self.api], [{"role": "user", "content": text}]
+            usual = PATHS[self.api]
+            said = [{"role": "user", "content": text}]
             body = {"model": name, "stream": stream, "input" if self.api == "responses" else "messages": said}
-        connection = http.client.HTTPConnection("gateway", timeout=30)
-        connection.sock, far = socket.socketpair()
-        threading.Thread(target=self.gateway.serve, args=(far,), daemon=True).start()
+        connection = self.connect()
         headers = {"Authorization": f"Bearer {key or self.gateway.token}", "anthropic-beta": "x", "Cookie": "y"}
         connection.request("POST", path or usual, raw or json.dumps(body | extra), headers | {"Connection": "close"})
         return connection.getresponse()
@@ -47,24 +59,59 @@ def test_plain_and_streamed_calls_are_forwarded_and_counted(provider, api):
     assert "done" in program.call("first")[1]
     assert "data: " in program.call("second", stream=True)[1]
     program.gateway.finish()
-    assert [call.usage for call in program.books.calls] == provider.counted
+    assert [call.usage for call in program.ledger.calls] == provider.counted
     steps = [(step.role, step.text) for step in program.gateway.transcript.steps]
     assert steps == [("user", "first"), ("assistant", "done"), ("user", "second"), ("assistant", "done")]
     _, headers, _ = provider.received[0]
     assert headers["anthropic-beta"] == "x"
     assert "cookie" not in str(headers).lower()
     assert program.gateway.token not in str(provider.received)
+    assert program.gateway.token not in redact(program.gateway.token)
+
+
+def test_one_connection_carries_streamed_and_chunked_calls(provider):
+    program = Program(provider)
+    headers = {"Authorization": f"Bearer {program.gateway.token}", "Expect": "100-continue"}
+    with closing(program.connect()) as connection:
+        for stream in (True, False, True):
+            body = json.dumps({"model": "scripted", "stream": stream, "messages": []}).encode()
+            connection.request("POST", PATHS["chat"], iter([body[:9], body[9:]]), headers)
+            response = connection.getresponse()
+            assert response.status == 200
+            assert b"scripted-0101" in response.read()
+            assert not response.will_close
+
+
+@pytest.mark.parametrize("method", ["GET", "HEAD"])
+def test_a_probe_is_answered_and_is_not_a_refused_call(provider, method):
+    program = Program(provider)
+    with closing(program.connect()) as connection:
+        connection.request(method, "/v1/models")
+        assert connection.getresponse().status == 404
+    assert program.gateway.refusals == []
+
+
+def test_more_calls_run_at_once_than_a_default_thread_pool_has(provider):
+    together = threading.Barrier(40, timeout=30)
+    provider.before_the_end = together.wait
+    program = Program(provider, ledger=RecordingLedger(trial_usd=50))
+    with ThreadPoolExecutor(together.parties) as pool:
+        calls = [pool.submit(program.call, stream=True) for _ in range(together.parties)]
+    assert {call.result()[0] for call in calls} == {200}
 
 
 def test_a_stream_is_passed_on_as_it_comes_and_counted_though_its_reader_leaves(provider):
-    program, left = Program(provider, "messages"), threading.Event()
+    program = Program(provider, "messages")
+    left = threading.Event()
     provider.before_the_end = lambda: left.wait(30)
     with program.open(stream=True) as response:
         assert response.readline() == b"event: message_start\n"
-        assert program.books.calls == []
+        assert program.ledger.calls == []
     left.set()
     program.gateway.finish()
-    assert [(call.usage, call.estimated) for call in program.books.calls] == [(provider.counted[0], False)]
+    (call,) = program.ledger.calls
+    assert call.usage == provider.counted[0]
+    assert not call.estimated
 
 
 @pytest.mark.parametrize(
@@ -77,13 +124,14 @@ def test_a_stream_is_passed_on_as_it_comes_and_counted_though_its_reader_leaves(
         ({"raw": "[1]"}, 400),
         ({"raw": "{"}, 400),
         ({"text": "x" * 20_000}, 413),
+        ({"text": "x" * 5_000_000}, 413),
         ({"text": [{"type": "image_url", "image_url": {"url": "https://example.com/fix.png"}}]}, 400),
         ({"text": [{"type": "document", "source": {"type": "url", "url": "https://example.com/fix"}}]}, 400),
         ({"text": [{"type": "input_file", "file_url": "https://example.com/fix"}]}, 400),
     ],
 )
 def test_nothing_else_reaches_the_provider(provider, options, status):
-    assert Program(provider, books=Books(reply_mb=0.01)).call(**options)[0] == status
+    assert Program(provider, ledger=RecordingLedger(reply_mb=0.01)).call(**options)[0] == status
     assert provider.received == []
 
 
@@ -95,7 +143,9 @@ def test_a_link_in_a_tools_arguments_or_an_inline_image_is_only_data(provider):
 def test_a_second_model_is_allowed_when_named_and_has_its_own_price(provider):
     program = Program(provider, also=["openai/gpt-4o"])
     assert program.call(name="gpt-4o")[0] == 200
-    assert [(call.model, call.prices["input"]) for call in program.books.calls] == [("openai/gpt-4o", 2.5)]
+    (call,) = program.ledger.calls
+    assert call.model == "openai/gpt-4o"
+    assert call.prices["input"] == 2.5
 
 
 @pytest.mark.parametrize(
@@ -138,14 +188,14 @@ def test_provider_side_tools_are_removed_and_the_programs_own_are_kept(provider,
     ],
 )
 def test_output_is_bounded(provider, api, asked, sent):
-    Program(provider, api, Books(output_tokens=4000)).call(**asked)
+    Program(provider, api, RecordingLedger(output_tokens=4000)).call(**asked)
     assert {key: provider.served[0].get(key) for key in sent} == sent
 
 
 def test_at_a_limit_the_program_is_refused_and_stopped(provider):
-    program = Program(provider, books=Books(steps=2))
+    program = Program(provider, ledger=RecordingLedger(steps=2))
     assert [program.call()[0] for _ in range(4)] == [200, 200, 402, 402]
-    assert program.gateway.over()
+    assert program.gateway.is_over()
     program.gateway.finish()
     assert program.gateway.stopped_by == "steps"
 
@@ -162,11 +212,12 @@ def test_a_failure_that_the_program_swallows_is_still_raised(provider, status, k
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("repeated", [True, False])
 def test_a_cut_stream_leaves_the_trial_unscored_unless_the_program_asks_again(provider, api, repeated):
-    provider.faults, program = ["cut"], Program(provider, api)
+    provider.faults = ["cut"]
+    program = Program(provider, api)
     with pytest.raises(http.client.IncompleteRead):
         program.call("long " * 100, stream=True)
     program.call("long " * 100 if repeated else "a title, please")
-    assert [call.estimated for call in program.books.calls] == [True, False]
+    assert [call.estimated for call in program.ledger.calls] == [True, False]
     if repeated:
         program.gateway.finish()
     else:
@@ -175,7 +226,8 @@ def test_a_cut_stream_leaves_the_trial_unscored_unless_the_program_asks_again(pr
 
 
 def test_outgrowing_the_context_window_is_the_models_own_limit(provider):
-    provider.faults, program = [None, Refusal(400, "prompt is too long")], Program(provider)
+    provider.faults = [None, Refusal(400, "prompt is too long")]
+    program = Program(provider)
     assert [program.call()[0], program.call()[0]] == [200, 400]
     program.gateway.finish()
     assert program.gateway.stopped_by == "context_window"
@@ -183,24 +235,27 @@ def test_outgrowing_the_context_window_is_the_models_own_limit(provider):
 
 def test_time_lost_to_an_outage_is_given_back(provider):
     provider.faults = [Refusal(429, headers={"Retry-After": "1.5"})]
-    program = Program(provider, books=Books(trial_seconds=1.4))
+    program = Program(provider, ledger=RecordingLedger(trial_seconds=1.4))
     assert program.call()[0] == 200
-    assert not program.gateway.over()
+    assert not program.gateway.is_over()
 
 
 def test_after_a_resume_only_new_requests_are_paid_for(provider):
-    first = Program(provider, notes=(notes := Notes()))
+    checkpoint = MemoryCheckpoint()
+    first = Program(provider, checkpoint=checkpoint)
     replies = [first.call("one", stream=True), first.call("two")]
-    second = Program(provider, books=Books(first.books.calls), notes=notes)
+    second = Program(provider, ledger=RecordingLedger(first.ledger.calls), checkpoint=checkpoint)
     assert [second.call("one", stream=True), second.call("two")] == replies
     assert len(provider.served) == 2
     second.call("two")
-    assert len(provider.served) == len(second.books.calls) == 3
+    assert len(provider.served) == 3
+    assert len(second.ledger.calls) == 3
 
 
 @pytest.mark.parametrize("repeated", [True, False])
 def test_a_stall_that_the_program_does_not_wait_out(provider, repeated):
-    provider.faults, program = ["stall"], Program(provider, books=Books(stall_seconds=1))
+    provider.faults = ["stall"]
+    program = Program(provider, ledger=RecordingLedger(stall_seconds=1))
 
     def abandon():
         with suppress(OSError):
@@ -214,4 +269,4 @@ def test_a_stall_that_the_program_does_not_wait_out(provider, repeated):
         program.call()
     with nullcontext() if repeated else pytest.raises(InfrastructureError, match="stopped waiting"):
         program.gateway.finish()
-    assert sorted(call.estimated for call in program.books.calls) == [False] * repeated + [True]
+    assert sorted(call.estimated for call in program.ledger.calls) == [False] * repeated + [True]

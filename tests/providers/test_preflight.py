@@ -73,16 +73,24 @@ def test_the_key_for_openai_is_not_sent_to_another_server(monkeypatch):
 @pytest.mark.parametrize(
     ("provider", "name", "today", "notice"),
     [
-        ("anthropic", "claude-opus-4-5", date(2026, 1, 1), None),
         ("anthropic", "claude-opus-4-5", date(2027, 1, 1), "retires on 2027-01-22"),
         ("openai", "o3", date(2027, 1, 1), "was retired on 2026-12-11"),
         ("gemini", "gemini-2.5-pro", date(2026, 11, 1), "recommends gemini-3.8-flash"),
-        ("ollama", "o3", date(2027, 1, 1), None),
+        ("vertex", "gemini-2.5-pro", date(2026, 11, 1), "was retired on 2026-10-20"),
     ],
 )
 def test_retirement(provider, name, today, notice):
-    found = retirement_notice(provider, name, today)
-    assert notice in found if notice else found is None
+    assert notice in retirement_notice(provider, name, today)
+
+
+@pytest.mark.parametrize(("provider", "name"), [("anthropic", "claude-opus-4-5"), ("ollama", "gpt-4-0314")])
+def test_no_notice_of_a_distant_retirement_or_another_providers(provider, name):
+    assert retirement_notice(provider, name, date(2026, 1, 1)) is None
+
+
+def test_a_run_warns_of_a_retired_model(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
+    assert "was retired" in checked("openai/gpt-4-0314", need_key=True)[0]
 
 
 def test_bundled_models_are_priced_unless_they_run_locally():
@@ -96,7 +104,7 @@ def test_planning_imports_no_sdk():
 import sys
 import runner.harnesses.agent, runner.harnesses.command, runner.harnesses.oneshot
 from runner.providers.preflight import *
-assert "retired" in check(ModelSettings(id="openai/gpt-4-0314"), PricingSettings(), Limits(), need_key=False)[0]
-assert not {"pydantic_ai", "openai", "anthropic", "jinja2", "git"} & set(sys.modules)
+check(ModelSettings(id="openai/o3"), PricingSettings(), Limits(), need_key=False)
+assert not {"pydantic_ai", "openai", "anthropic", "jinja2", "aiohttp"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -37,12 +37,14 @@ class Provider(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(("127.0.0.1", 0), ProviderHandler)
         self.script = lambda request: Turn("done")
         self.faults = []
         self.delay = 0.0
         self.usage = None  # unset: it differs from call to call
-        self.received, self.served, self.counted = [], [], []
+        self.received = []  # (time, headers, body) of every request
+        self.served = []  # bodies of those that were answered
+        self.counted = []  # the usage of each of those
         self.before_the_end = lambda: None  # of a stream
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -73,7 +75,7 @@ class Provider(ThreadingHTTPServer):
             return number, self.counted[-1]
 
 
-class Handler(BaseHTTPRequestHandler):
+class ProviderHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -138,27 +140,27 @@ def provider(monkeypatch):
     server.server_close()
 
 
-class Notes:
+class MemoryCheckpoint:
     def __init__(self):
-        self.notes = []
+        self.entries = []
 
     def read(self):
-        return json.loads(json.dumps(self.notes))
+        return json.loads(json.dumps(self.entries))
 
-    def append(self, note):
-        self.notes.append(note)
+    def append(self, entry):
+        self.entries.append(entry)
 
 
-class Books:
-    """A ledger, and the calls that it journals."""
+class RecordingLedger(Ledger):
+    """A ledger that keeps the calls that a run would journal."""
 
     def __init__(self, spent=(), **limits):
-        self.limits = Limits(**limits)
-        self.calls, self.earlier = list(spent), tuple(spent)
-        self.ledger = Ledger(self.limits, spent)
+        super().__init__(Limits(**limits), spent)
+        self.calls = list(spent)
+        self.earlier = tuple(spent)
 
     def account(self, model, repeat=1):
-        return self.ledger.account(("task", repeat), self.calls.append, model, PricingSettings(), self.earlier)
+        return super().account(("task", repeat), self.calls.append, model, PricingSettings(), self.earlier)
 
     @property
     def usd(self):

@@ -36,7 +36,8 @@ def chat(turn, usage, model, number, request):
         function = {"name": turn.tool, "arguments": json.dumps(turn.arguments)}
         message["tool_calls"] = [{"id": f"call_{number}", "type": "function", "function": function}]
         deltas.append({"tool_calls": [{"index": 0, **message["tool_calls"][0]}]})
-    end = {"index": 0, "finish_reason": "length" if turn.truncated else "tool_calls" if turn.tool else "stop"}
+    reason = "tool_calls" if turn.tool else "stop"
+    end = {"index": 0, "finish_reason": "length" if turn.truncated else reason}
     chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}], "usage": None} for delta in deltas]
     chunks.append({"choices": [{**end, "delta": {}}], "usage": None})
     if request.get("stream_options", {}).get("include_usage"):
@@ -94,7 +95,8 @@ def messages(turn, usage, model, number, request):
     }
     output = {"output_tokens": usage.output, "output_tokens_details": {"thinking_tokens": usage.reasoning}}
     head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model}
-    end = {"stop_reason": "max_tokens" if turn.truncated else "tool_use" if turn.tool else "end_turn"}
+    reason = "tool_use" if turn.tool else "end_turn"
+    end = {"stop_reason": "max_tokens" if turn.truncated else reason}
     start = {**head, "content": [], "stop_reason": None, "usage": {**prompt, "output_tokens": min(1, usage.output)}}
     whole = {**head, **end, "content": [block for block, _, _ in blocks], "usage": prompt | output}
     closing = [{"type": "message_delta", "delta": end, "usage": {"input_tokens": None, **output}}]

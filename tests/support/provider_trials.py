@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import yaml
-from support.provider import Books, Notes
+from support.provider import MemoryCheckpoint, RecordingLedger
 
 from runner.environments.environment import TaskEnvironment
 from runner.environments.workspace import Workspaces
@@ -40,17 +40,21 @@ def after(snapshot, patch):
 
 class Trial:
     def __init__(self, home, sandbox, model, files=FILES, statement=STATEMENT, spent=(), **limits):
-        self.books, self.notes, self.snapshot = Books(spent, **limits), Notes(), tree_of(home, files)
-        self.model, self.statement, self.workspaces = model, statement, None
+        self.ledger = RecordingLedger(spent, **limits)
+        self.checkpoint = MemoryCheckpoint()
+        self.snapshot = tree_of(home, files)
+        self.model = model
+        self.statement = statement
+        self.workspaces = None
         if sandbox:
             project = Project(self.snapshot, self.snapshot, EnvironmentSpec(toolchain="command"), sandbox.on_host)
             self.workspaces = Workspaces(
-                TaskEnvironment(LayerCache(sandbox, home, self.books.limits), CommandToolchain(), project)
+                TaskEnvironment(LayerCache(sandbox, home, self.ledger.limits), CommandToolchain(), project)
             )
 
     def run(self, harness):
-        account, limits = self.books.account(self.model), self.books.limits
-        given = Assignment(self.statement, self.snapshot, self.workspaces, self.model, account, self.notes, limits)
+        account, limits = self.ledger.account(self.model), self.ledger.limits
+        given = Assignment(self.statement, self.snapshot, self.workspaces, self.model, account, self.checkpoint, limits)
         self.submission = harness.attempt(given)
         return self.submission
 

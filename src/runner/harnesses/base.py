@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from runner.config.schema.limits import Limits
+from runner.config.schema.model import ModelSettings
 from runner.providers.checkpoint import Checkpoint
 from runner.records import Step
 
 if TYPE_CHECKING:
-    from runner.config.schema.model import ModelSettings
     from runner.environments.workspace import Workspaces
     from runner.providers.accounting.ledger import Account
     from runner.storage.git import Tree
@@ -21,7 +21,7 @@ class Assignment:
     statement: str
     snapshot: "Tree"
     workspaces: "Workspaces"
-    model: "ModelSettings"
+    model: ModelSettings
     account: "Account"
     checkpoint: Checkpoint
     limits: Limits
@@ -29,6 +29,8 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Submission:
+    """What a harness leaves for grading."""
+
     patch: bytes = b""  # against the snapshot; fences and prose around a diff are fine
     transcript: tuple[Step, ...] = ()
     rejection: str | None = None  # why the reply's edits could not be turned into a patch
@@ -38,10 +40,12 @@ class Submission:
 
 
 class Harness(Protocol):
+    """A way for a model to attempt a task."""
+
     @property
     def name(self) -> str: ...
 
-    def speaks_to(self, model: "ModelSettings") -> bool:
+    def speaks_to(self, model: ModelSettings) -> bool:
         """Whether it can use this model's API."""
 
     def attempt(self, assignment: Assignment) -> Submission:

@@ -4,6 +4,7 @@ import re
 import shlex
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,37 +13,43 @@ from pydantic import PrivateAttr
 from runner.config.schema.model import Api, ModelSettings
 from runner.errors import InfrastructureError, SetupError
 from runner.harnesses.base import Assignment, Submission
-from runner.harnesses.prompting import Prompted
+from runner.harnesses.prompting import PromptSettings
 from runner.providers.endpoints import endpoint_of
 from runner.records import Step, digest
 from runner.settings import setting
+from runner.storage.files import read_text
+from runner.storage.git import EXECUTABLE, File
 
 if TYPE_CHECKING:
     from runner.environments.workspace import Workspace
-    from runner.providers.gateway.server import Gateway
+    from runner.providers.gateway.gateway import Gateway
     from runner.sandbox.layers import Layer
     from runner.sandbox.session import CommandResult
 
+# Why the sandbox stopped a command, and the key under `limits` behind that.
 SANDBOX_LIMITS = {"output": "output_mb", "memory": "memory_mb", "processes": "processes", "cancel": "trial_seconds"}
-CANNOT_START = (126, 127)
+CANNOT_START_STATUSES = (126, 127)
 LOG_BYTES = 64_000
+TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-class Command(Prompted):
+class Command(PromptSettings):
+    """The user's own script, or a program that a preset installs and runs."""
+
     script: Path | None = setting(None, "An executable, copied into the sandbox and run in the repository.")
     run: str | None = setting(None, "Shell code that runs the program, in place of `script`.")
     args: tuple[str, ...] = setting((), "More arguments for the program.")
     variables: dict[str, str] = setting({}, "More environment variables for the program. Not for secrets.")
     program: str = setting("command", "The name shown in results.", pattern=r"^\w[\w.-]*$")
     apis: tuple[Api, ...] = setting(("chat", "responses", "messages", "gemini"), "The APIs that the program speaks.")
-    litter: tuple[str, ...] = setting((), "Files of its own that it leaves, in .gitignore syntax.")
+    litter: tuple[str, ...] = setting((), "The program's own files, kept out of the patch, in .gitignore syntax.")
     install: str | None = setting(None, "Shell code that installs `$VERSION` into `$OWNBENCH_ENV`, once, with network.")
     version: str = setting("latest", "The version to install. `latest` is looked up once a day.", pattern=r"^[\w.+-]+$")
     python: str | None = setting(None, "The Python versions that it runs on; gives `install` the `pip_install` helper.")
     node: int | None = setting(None, "The oldest Node that it runs on, 0 if only npm is needed; gives `npm_install`.")
     allow_project_copy: bool = setting(False, "Run even if the program brings a release of the project under test.")
 
-    bundled = {"prompt": "command.md"}
+    default_templates = {"prompt": "command.md"}
     _script: bytes = PrivateAttr(b"")
 
     def model_post_init(self, context: Any) -> None:
@@ -60,24 +67,26 @@ class Command(Prompted):
         return not model.needs_provider or self._api(model) is not None
 
     def attempt(self, assignment: Assignment) -> Submission:
-        from runner.harnesses.installing import install
-        from runner.providers.gateway.server import Gateway
-        from runner.providers.meter import Meter
+        from runner.providers.gateway.gateway import Gateway
+        from runner.providers.metering import MeteredClient
 
         if not self.speaks_to(assignment.model):
             raise SetupError(f"{self.name} speaks {', '.join(self.apis)}, which {assignment.model.id} does not.")
-        layer = install(self, assignment) if self.install else None
+        layer = self._install(assignment)
         with assignment.workspaces.open([layer] if layer else [], self.overlay) as workspace:
-            gateway = Gateway(Meter(assignment.model, assignment.account, assignment.limits), assignment.checkpoint)
+            client = MeteredClient(assignment.model, assignment.account, assignment.limits)
+            gateway = Gateway(client, assignment.checkpoint)
             done = self._run(assignment, workspace, gateway, layer)
             patch = workspace.diff(self.litter)
-        log = "\n".join([done.output.rstrip(), *(f"gateway: {text}" for text in dict.fromkeys(gateway.refusals))])
+        refusals = [f"gateway: {message}" for message in dict.fromkeys(gateway.refusals)]
+        log = "\n".join([done.output.rstrip(), *refusals])
         stopped_by = gateway.stopped_by or SANDBOX_LIMITS.get(done.stopped_by or "")
+        crashed = done.status != 0 and not stopped_by
         # A script may choose to do nothing. A preset that never reached the model says nothing about it.
-        broken = not self.script or gateway.refusals or (done.status and not stopped_by)
-        if broken and not (patch or gateway.meter.answered):
-            kind = SetupError if done.status in CANNOT_START else InfrastructureError
-            raise kind(f"{self.name} ended with status {done.status} before it called the model:\n{_tail(log)}")
+        if not patch and not client.answered and (crashed or refusals or not self.script):
+            tail = TERMINAL_CODE.sub("", log[-1500:]).strip()
+            error = SetupError if done.status in CANNOT_START_STATUSES else InfrastructureError
+            raise error(f"{self.name} ended with status {done.status} before it called the model:\n{tail}")
         return Submission(
             patch=patch,
             transcript=(*gateway.transcript.steps, Step(role="log", text=log, name=f"exit status {done.status}")),
@@ -89,32 +98,48 @@ class Command(Prompted):
     def _api(self, model: ModelSettings) -> Api | None:
         return next((api for api in endpoint_of(model).apis if api in self.apis), None)
 
+    def _install(self, assignment: Assignment) -> "Layer | None":
+        from runner.harnesses.installing import install, project_copy
+
+        if not self.install:
+            return None
+        layer = install(assignment.workspaces, self.program, self.version, self.install, self.python, self.node)
+        package = project_copy(layer.lock, assignment.snapshot)
+        if package and not self.allow_project_copy:
+            raise SetupError(
+                f"{self.program} itself needs {package}, a release of the project under test in which the agent could "
+                "read the fixes. Use another harness, or accept that with harness.allow_project_copy=true."
+            )
+        return layer
+
     def _version(self, layer: "Layer | None") -> str:
-        installed = layer.lock.splitlines()[:1] if layer else []
-        return " ".join([self.name, *installed, f"({digest(self._script, self.run, self.args, self.variables)[:8]})"])
+        installed_version = layer.lock.splitlines()[:1] if layer else []
+        settings = digest(self._script, self.run, self.args, self.variables)[:8]
+        return " ".join([self.name, *installed_version, f"({settings})"])
 
     def _run(
         self, assignment: Assignment, workspace: "Workspace", gateway: "Gateway", layer: "Layer | None"
     ) -> "CommandResult":
+        from runner.providers.gateway.server import serve
         from runner.sandbox.relay import Relay
-        from runner.storage.git import EXECUTABLE, File
 
-        session, model = workspace.session, assignment.model
-        folder, prompt = f"{session.scratch}/agent", self.render("prompt", assignment.statement)
+        session = workspace.session
+        folder = f"{session.scratch}/agent"
+        prompt = self.render("prompt", assignment.statement)
         session.write({"prompt.md": File(f"{prompt}\n".encode()), "script": File(self._script, EXECUTABLE)}, folder)
         command = f'{shlex.quote(folder)}/script "$@"' if self.script else self.run
         script = f'cd "$OWNBENCH_WORK"; set -- {shlex.join(self.args)}\n{command}'
         try:
-            with Relay(session, gateway.serve) as relay:
+            with Relay(session, partial(serve, gateway)) as relay:
                 variables = gateway.variables(relay.port) | {
                     "RUNNER_PROMPT_FILE": f"{folder}/prompt.md",
-                    "RUNNER_MODEL": model.name,
-                    "RUNNER_API": str(self._api(model)),
+                    "RUNNER_MODEL": assignment.model.name,
+                    "RUNNER_API": str(self._api(assignment.model)),
                     "RUNNER_OUTPUT_TOKENS": str(assignment.limits.output_tokens),
                     "RUNNER_PROGRAM": layer.path if layer else "",
                 }
-                over = Condition(lambda: relay.broken or gateway.over())
-                done = workspace.run(script, float("inf"), variables | self.variables, over, LOG_BYTES)
+                cancel = PolledEvent(lambda: relay.broken or gateway.is_over())
+                done = workspace.run(script, float("inf"), variables | self.variables, cancel, LOG_BYTES)
         finally:
             gateway.finish()
         if relay.broken:
@@ -122,26 +147,21 @@ class Command(Prompted):
         return done
 
 
-class Condition(threading.Event):
-    """An event that is set while something holds."""
+class PolledEvent(threading.Event):
+    """An event that is set while a condition holds. It can be polled, but not waited for."""
 
-    def __init__(self, holds: Callable[[], bool]) -> None:
+    def __init__(self, condition: Callable[[], bool]) -> None:
         super().__init__()
-        self._holds = holds
+        self._is_true = condition
 
     def is_set(self) -> bool:
-        return self._holds()
+        return self._is_true()
 
 
 def _read_script(path: Path) -> bytes:
-    from runner.storage.files import read_text
-
+    """A compiled program as it is, and text without the line endings and byte-order mark of Windows."""
     try:
         content = path.read_bytes()
     except OSError as error:
         raise SetupError(f"harness.script: cannot read {path}: {error.strerror}.") from None
     return content if content.startswith(b"\x7fELF") else read_text(path).encode()
-
-
-def _tail(log: str) -> str:
-    return re.sub(r"\x1b\[[\d;?]*[a-zA-Z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", log[-1500:]).strip()

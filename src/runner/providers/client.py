@@ -22,48 +22,55 @@ from runner.errors import InfrastructureError, SetupError
 from runner.providers.accounting.ledger import Account, TrialLimitReached
 from runner.providers.checkpoint import Checkpoint
 from runner.providers.failures import RejectedError
-from runner.providers.meter import Meter
+from runner.providers.metering import MeteredClient
 from runner.providers.sdk import ask
 from runner.records import Step
 
 
 class Conversation:
-    """Each reply is noted as it arrives. After a resume the noted replies are given again, unpaid, in order."""
+    """Turns with a model. Each reply is saved as it arrives; after a resume the saved ones come first, unpaid."""
 
     def __init__(
-        self, meter: Meter, system: str, tools: Sequence[ToolDefinition] = (), checkpoint: Checkpoint | None = None
+        self,
+        client: MeteredClient,
+        system: str,
+        tools: Sequence[ToolDefinition] = (),
+        checkpoint: Checkpoint | None = None,
     ) -> None:
+        self.client = client
         self.steps = [Step(role="system", text=system)]
         self.cut_by: str | None = None  # the limit at which the last reply ended
-        self._meter, self._tools, self._checkpoint = meter, tools, checkpoint
-        self._opening: list[ModelRequestPart] = [SystemPromptPart(system)]
+        self._system = system
+        self._tools = tools
+        self._checkpoint = checkpoint
         self._messages: list[ModelMessage] = []
-        self._noted = deque(note for note in (checkpoint.read() if checkpoint else ()) if "exchange" in note)
+        entries = checkpoint.read() if checkpoint else []
+        self._saved = deque(entry for entry in entries if "exchange" in entry)
 
     def say(self, text: str) -> ModelResponse:
         self.steps.append(Step(role="user", text=text, started_at=datetime.now(UTC)))
         return self.send([UserPromptPart(text)])
 
     def send(self, parts: Sequence[ModelRequestPart]) -> ModelResponse:
-        request = ModelRequest([*self._opening, *parts])
-        note = self._recall() if self._noted else self._ask(request)
-        exchange = ModelMessagesTypeAdapter.validate_python(note["exchange"])
-        self._opening = []
-        self._messages += exchange
-        self.steps.append(Step(**note["step"]))
-        self.cut_by = note["cut_by"]
-        assert isinstance(exchange[1], ModelResponse)
-        return exchange[1]
-
-    def _recall(self) -> dict[str, Any]:
-        note = self._noted.popleft()
-        self._meter.reuse(Step(**note["step"]))
-        return note
+        if not self._messages:
+            parts = [SystemPromptPart(self._system), *parts]
+        if self._saved:
+            entry = self._saved.popleft()
+            self.client.reuse(Step(**entry["step"]))
+        else:
+            entry = self._ask(ModelRequest(list(parts)))
+        request, response = ModelMessagesTypeAdapter.validate_python(entry["exchange"])
+        assert isinstance(response, ModelResponse)
+        self._messages += [request, response]
+        self.steps.append(Step(**entry["step"]))
+        self.cut_by = entry["cut_by"]
+        return response
 
     def _ask(self, request: ModelRequest) -> dict[str, Any]:
-        model = self._meter.model
+        """Make a call, and return its entry in the checkpoint."""
+        model = self.client.model
         try:
-            response, reply = ask(self._meter, [*self._messages, request], self._tools)
+            response, reply = ask(self.client, [*self._messages, request], self._tools)
         except RejectedError as error:
             if not self._messages:
                 fix = "harness.context_tokens or limits.output_tokens" if error.overflowed else "the model's settings"
@@ -71,16 +78,16 @@ class Conversation:
             if error.overflowed:
                 raise TrialLimitReached("context_window") from None
             raise InfrastructureError(f"{model.id} refused a request ({error}).") from None
-        note = {
+        entry = {
             "exchange": ModelMessagesTypeAdapter.dump_python([request, response], mode="json"),
             "step": reply.step.model_dump(mode="json"),
             "cut_by": reply.cut_by,
         }
         if self._checkpoint:
-            self._checkpoint.append(note)
-        return note
+            self._checkpoint.append(entry)
+        return entry
 
 
 def complete(model: ModelSettings, account: Account, limits: Limits, system: str, prompt: str) -> str:
     """One metered call. Raises TrialLimitReached if the account has no room for it."""
-    return Conversation(Meter(model, account, limits), system).say(prompt).text or ""
+    return Conversation(MeteredClient(model, account, limits), system).say(prompt).text or ""

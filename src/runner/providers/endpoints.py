@@ -1,19 +1,28 @@
-"""Where each provider is, which APIs it speaks, and how it takes its key."""
+"""Where each provider is, which APIs it speaks, and where its key is. To add a provider, add it to `PROVIDERS`."""
 
 import os
 import re
 from dataclasses import dataclass
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from runner.config.schema.model import Api, ModelSettings
 from runner.errors import SetupError
+from runner.providers.protocols import PROTOCOLS
+from runner.redaction import hide
+
+VISIBLE_ASCII = re.compile(r"[!-~]+")
+VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
+URL_WITHOUT_SECRETS = re.compile(r"https?://(\[[\da-fA-F:]+\]|[\w.-]+)(:\d{1,5})?(/[^\s?#]*)?")
+API_VERSION = re.compile(r"/v\d")
 
 
 @dataclass(frozen=True)
 class Provider:
+    """What is known of the part before the slash in `provider/id`."""
+
     apis: tuple[Api, ...]  # the usual one first
     key_variable: str | None
-    seller: str | None  # its name in genai-prices
+    price_list: str | None  # its id in genai-prices
     base_url: str  # with capitals where each user has their own
     version: str = ""  # added to a base_url that names none
 
@@ -38,43 +47,37 @@ PROVIDERS = {
         ("gemini",), "GOOGLE_API_KEY", "google", "https://aiplatform.googleapis.com/v1/publishers/google"
     ),
 }
-PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A provider as one model's settings reach it."""
+
     provider: str
     base_url: str
     apis: tuple[Api, ...]
     key_variable: str | None
 
     def url(self, api: Api, name: str, stream: bool) -> str:
-        if api != "gemini":
-            return self.base_url + PATHS[api]
-        return (
-            f"{self.base_url}/models/{quote(name)}:{'streamGenerateContent?alt=sse' if stream else 'generateContent'}"
-        )
+        return self.base_url + PROTOCOLS[api].url_path(name, stream)
 
     def key(self) -> str:
         if self.key_variable is None:
             return ""
         key = os.environ.get(self.key_variable, "").strip()
+        hide(key)
         if not key:
             raise SetupError(
                 f"{self.key_variable} is not set. Export your {self.provider} key in it, "
                 "or name another variable with model.api_key_env."
             )
-        if not re.fullmatch(r"[!-~]+", key):
+        if not VISIBLE_ASCII.fullmatch(key):
             raise SetupError(f"{self.key_variable} holds spaces or other characters that no key has. Copy it again.")
         return key
 
     def credentials(self, api: Api) -> dict[str, str]:
         key = self.key()
-        if not key:
-            return {}
-        if api == "gemini":
-            return {"x-goog-api-key": key}
-        return {"x-api-key": key} if self.provider == "anthropic" else {"authorization": f"Bearer {key}"}
+        return PROTOCOLS[api].key_header(self.provider, key) if key else {}
 
 
 def endpoint_of(model: ModelSettings) -> Endpoint:
@@ -87,27 +90,29 @@ def endpoint_of(model: ModelSettings) -> Endpoint:
     if model.api and model.api not in provider.apis:
         raise SetupError(f"model.api={model.api}: {model.provider} speaks {', '.join(provider.apis)}.")
     # The value is left out of the message: what people put here by mistake is the key.
-    if model.api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", model.api_key_env):
+    if model.api_key_env and not VARIABLE_NAME.fullmatch(model.api_key_env):
+        hide(model.api_key_env)
         raise SetupError("model.api_key_env takes the name of the variable that holds the key, not the key.")
     base_url = _base_url(model, provider)
-    apis, variable = provider.apis, provider.key_variable
+    apis, key_variable = provider.apis, provider.key_variable
     if model.provider == "openai" and base_url != provider.base_url:
         # Someone else's server: it may speak only chat completions, and must not be sent the key for OpenAI.
-        apis, variable = ("chat", "responses"), None
-    return Endpoint(model.provider, base_url, (model.api,) if model.api else apis, model.api_key_env or variable)
+        apis = ("chat", "responses")
+        key_variable = None
+    return Endpoint(model.provider, base_url, (model.api,) if model.api else apis, model.api_key_env or key_variable)
 
 
 def _base_url(model: ModelSettings, provider: Provider) -> str:
     if not model.base_url and not provider.base_url.islower():
         raise SetupError(f"{model.provider} needs model.base_url, such as {provider.base_url}.")
     url = (model.base_url or provider.base_url).strip().rstrip("/")
-    if not re.fullmatch(r"https?://(\[[\da-fA-F:]+\]|[\w.-]+)(:\d{1,5})?(/[^\s?#]*)?", url):
+    if not URL_WITHOUT_SECRETS.fullmatch(url):
         raise SetupError(
             "model.base_url must look like http://localhost:8000/v1, with no password or query. "
             "The key goes in the variable that model.api_key_env names."
         )
-    for path in PATHS.values():
-        url = url.removesuffix(path)
-    if re.search(r"/v\d", urlsplit(url).path):
+    for protocol in PROTOCOLS.values():
+        url = url.removesuffix(protocol.path)
+    if not provider.version or API_VERSION.search(urlsplit(url).path):
         return url
-    return url.removesuffix("/openai") + provider.version if provider.version else url
+    return url.removesuffix("/openai") + provider.version

@@ -10,12 +10,13 @@ from email.utils import parsedate_to_datetime
 from runner.errors import InfrastructureError, SetupError
 from runner.providers.endpoints import Endpoint
 
-OVERFLOW = re.compile(
+CONTEXT_OVERFLOW = re.compile(
     r"context[ _](length|window|size|limit)|prompt is too long|input is too long|request_too_large"
     r"|input token count.* exceeds|maximum prompt length",
     re.IGNORECASE,
 )
 NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low|billing_error|billing_hard_limit")
+GEMINI_RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
 
 class OutageError(InfrastructureError):
@@ -23,7 +24,12 @@ class OutageError(InfrastructureError):
 
     def __init__(self, message: str, retry_after: float | None = None, *, most_tries: float = math.inf) -> None:
         super().__init__(message)
-        self.retry_after, self.most_tries = retry_after, most_tries
+        self.retry_after = retry_after
+        self.most_tries = most_tries
+
+
+class ReplyLostError(InfrastructureError):
+    """The caller had a part of the reply, or had stopped waiting for it, so only the caller can ask again."""
 
 
 class RejectedError(Exception):
@@ -31,19 +37,22 @@ class RejectedError(Exception):
 
     def __init__(self, status: int, text: str) -> None:
         super().__init__(f"status {status}: {excerpt(text)}")
-        self.status, self.text = status, text
+        self.status = status
+        self.text = text
 
     @property
     def overflowed(self) -> bool:
         """The conversation outgrew the model's context window, which is the model's own limit."""
-        return self.status == 413 or bool(OVERFLOW.search(self.text))
+        return self.status == 413 or bool(CONTEXT_OVERFLOW.search(self.text))
 
 
 def excerpt(text: str) -> str:
-    return "".join(filter(str.isprintable, " ".join(text[:2000].split())))[:500]
+    """The start of a text from outside, as one printable line."""
+    line = " ".join(text[:2000].split())
+    return "".join(filter(str.isprintable, line))[:500]
 
 
-def failure(endpoint: Endpoint, name: str, status: int, headers: Mapping[str, str], text: str) -> Exception:
+def error_for_status(endpoint: Endpoint, name: str, status: int, headers: Mapping[str, str], text: str) -> Exception:
     where, said = endpoint.base_url, excerpt(text)
     key = f"the key in {endpoint.key_variable}" if endpoint.key_variable else "a call without a key"
     if status in (401, 403) or "API_KEY_INVALID" in text:
@@ -58,7 +67,7 @@ def failure(endpoint: Endpoint, name: str, status: int, headers: Mapping[str, st
             f"{where} does not serve {name} to {key} (status {status}: {said}). "
             "Check the model's id, model.base_url and model.api."
         )
-    if status in (408, 409, 425, 429, 499) or (status >= 500 and not OVERFLOW.search(text)):
+    if status in (408, 409, 425, 429, 499) or (status >= 500 and not CONTEXT_OVERFLOW.search(text)):
         return OutageError(f"{where} answered {status}: {said}", _retry_after(headers, text))
     return RejectedError(status, text)
 
@@ -80,5 +89,5 @@ def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
         return max(0, float(headers["retry-after"]))
     with suppress(KeyError, ValueError):
         return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    in_body = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', text)  # where Gemini puts it
+    in_body = GEMINI_RETRY_DELAY.search(text)
     return float(in_body[1]) if in_body else None

@@ -1,43 +1,39 @@
-"""Announced retirements of model ids, from the tables that pydantic-ai keeps."""
+"""Announced retirements of model ids, from pydantic-ai's model profiles. Importing this takes a second or more."""
 
-import ast
-from contextlib import suppress
 from datetime import date
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+
+from pydantic_ai.profiles import ModelDeprecation
+
+from runner.providers.endpoints import PROVIDERS
+from runner.providers.sdk import sdk_model
 
 NOTICE_DAYS = 120
-TABLES = {
-    "anthropic": "ANTHROPIC",
-    "openai": "OPENAI",
-    "gemini": "GEMINI_API",
-    "google": "GEMINI_API",
-    "vertex": "GOOGLE_CLOUD",
-}
 
 
 def retirement_notice(provider: str, name: str, today: date) -> str | None:
-    found = _tables().get(f"{TABLES[provider]}_MODEL_DEPRECATIONS", {}).get(name) if provider in TABLES else None
-    if found is None:
+    deprecation = _deprecation(provider, name)
+    if deprecation is None:
         return None
-    day, replacement = found.get("retirement_date"), found.get("replacement")
-    if day and (day - today).days > NOTICE_DAYS:
+    day = deprecation.retirement_date
+    if day is None:
+        state = "is deprecated"
+    elif day <= today:
+        state = f"was retired on {day}"
+    elif (day - today).days <= NOTICE_DAYS:
+        state = f"retires on {day}"
+    else:
         return None
-    when = f"{'retires' if day > today else 'was retired'} on {day}" if day else "is deprecated"
-    return f"{provider}/{name} {when}." + (f" Its maker recommends {replacement}." if replacement else "")
+    advice = f" Its maker recommends {deprecation.replacement}." if deprecation.replacement else ""
+    return f"{provider}/{name} {state}.{advice}"
 
 
-@cache
-def _tables() -> dict[str, Any]:
-    """Runs that one module of the library alone, since importing all of it would add a second to `plan`."""
-    names: dict[str, Any] = {"ModelDeprecation": dict}
-    package = find_spec("pydantic_ai")
-    assert package
-    with suppress(OSError, NameError):  # a later release may keep them elsewhere, which must not stop a run
-        source = Path(str(package.origin)).parent / "providers/_model_deprecations.py"
-        module = ast.parse(source.read_bytes())
-        module.body = [node for node in module.body if not (isinstance(node, ast.ImportFrom) and node.level)]
-        exec(compile(module, source, "exec"), names)
-    return names
+def _deprecation(provider: str, name: str) -> ModelDeprecation | None:
+    """Resellers keep schedules of their own, of which pydantic-ai knows only Vertex's."""
+    if provider in ("anthropic", "openai", "gemini", "google"):
+        return sdk_model(provider, PROVIDERS[provider].apis[0], name).profile.get("deprecation")
+    if provider == "vertex":
+        from pydantic_ai.models.google import GoogleModel
+        from pydantic_ai.providers.google_cloud import GoogleCloudProvider
+
+        return GoogleModel(name, provider=GoogleCloudProvider(api_key="unused")).profile.get("deprecation")
+    return None

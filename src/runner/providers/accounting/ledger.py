@@ -1,6 +1,7 @@
 """One ledger for a whole sweep. Each call's worst case is reserved first, so the caps hold under concurrency."""
 
 import itertools
+import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,8 +11,10 @@ from typing import Any, NamedTuple
 from runner.config.schema.limits import Limits
 from runner.config.schema.model import ModelSettings, PricingSettings
 from runner.errors import InfrastructureError, SetupError
-from runner.providers.accounting.prices import PriceList, Terms
+from runner.providers.accounting.prices import PriceList, PriceModifiers
 from runner.records import Call, TrialKey, Usage
+
+logger = logging.getLogger(__name__)
 
 SHORTEST_REPLY = 2048  # near a cap, replies are shortened to fit, but not below this many tokens
 
@@ -28,23 +31,26 @@ class RunBudgetExhausted(InfrastructureError):  # noqa: N818
     """The run's cap cut the trial off, so it is unscored."""
 
 
-class Order(NamedTuple):
+class CallEstimate(NamedTuple):
     """The most that a call will use."""
 
     model: str
     input_tokens: int
     output_tokens: int
-    terms: Terms = Terms()
+    modifiers: PriceModifiers = PriceModifiers()
     continues: bool = False  # the provider holds the earlier turns, and bills them again
 
 
-class Grant(NamedTuple):
+class Reservation(NamedTuple):
+    """Budget that is set aside for one call until it is settled or released."""
+
     number: int
+    estimate: CallEstimate
     output_tokens: int
-    shortened_by: str | None  # the cap that left room for fewer output tokens than were ordered
+    shortened_by: str | None  # the cap that left room for fewer output tokens than the estimate has
 
 
-class Receipt(NamedTuple):
+class CallUsage(NamedTuple):
     """What a call used."""
 
     started_at: datetime
@@ -52,7 +58,7 @@ class Receipt(NamedTuple):
     usage: Usage
     raw_usage: dict[str, Any] = {}
     served_model: str | None = None
-    terms: Terms = Terms()
+    modifiers: PriceModifiers = PriceModifiers()
     estimated: bool = False
     answered: bool = True  # a cut reply is paid for, but is not one of the model's steps
 
@@ -67,31 +73,21 @@ class Spend:
         self.tokens += call.usage.total
 
 
-class Hold(NamedTuple):
-    account: "Account"
-    amount: Spend
-
-
-def exhausted(limit: str, limits: Limits) -> RunBudgetExhausted:
+def run_cap_error(cap: str, limits: Limits) -> RunBudgetExhausted:
     return RunBudgetExhausted(
-        f"limits.{limit}={getattr(limits, limit):g} is used up. Raise it and run again with the same out to finish."
-    )
-
-
-def too_small(limit: str, limits: Limits, order: Order) -> SetupError:
-    return SetupError(
-        f"limits.{limit}={getattr(limits, limit):g} is too small for one call to {order.model}, "
-        f"with up to {order.input_tokens:,} tokens in and {min(order.output_tokens, SHORTEST_REPLY):,} out. Raise it."
+        f"limits.{cap}={getattr(limits, cap):g} is used up. Raise it and run again with the same out to finish."
     )
 
 
 class Ledger:
+    """What all the trials of a sweep have spent and have reserved."""
+
     def __init__(self, limits: Limits, spent: Iterable[Call] = ()) -> None:
         self.limits = limits
         self.spent = Spend()
-        self.holds: dict[int, Hold] = {}
+        self.reserved: dict[int, Spend] = {}  # by the reservation's number
         self.numbers = itertools.count()
-        self.changed = threading.Condition()
+        self.changed = threading.Condition()  # guards the ledger and all its accounts
         for call in spent:
             self.spent.add(call)
 
@@ -106,8 +102,8 @@ class Ledger:
     ) -> "Account":
         """`limits` are the trial's own, where a sweep varies them; the run's caps are always the ledger's."""
         run_caps = {"run_usd": self.limits.run_usd, "run_tokens": self.limits.run_tokens}
-        own = limits.model_copy(update=run_caps) if limits else self.limits
-        return Account(self, key, record, PriceList(model, pricing), earlier, own)
+        trial_limits = (limits or self.limits).model_copy(update=run_caps)
+        return Account(self, key, record, PriceList(model, pricing), earlier, trial_limits)
 
 
 class Account:
@@ -122,109 +118,121 @@ class Account:
         earlier: Sequence[Call],
         limits: Limits,
     ) -> None:
-        self._limits = limits
-        self._ledger, self._key, self._record, self._prices = ledger, key, record, prices
+        self._ledger = ledger
+        self._task, self._repeat = key
+        self._record = record
+        self._prices = prices
         self._earlier = {call.started_at: call for call in earlier}
+        self._limits = limits
         self._spent = Spend()
+        self._reserved: dict[int, Spend] = {}
         self._steps = 0
-        self._orders: dict[int, Order] = {}
-        self._unseen_input = 0  # the most that a provider has counted beyond what was ordered
+        self._unseen_input = 0  # the most that a provider has counted beyond an estimate
         self._longest_call = 0
         self._closed = False
 
-    def reserve(self, order: Order) -> Grant:
+    def reserve(self, estimate: CallEstimate) -> Reservation:
         """Waits while only calls in flight stand in the way."""
-        ledger = self._ledger
-        unseen = max(self._unseen_input, self._longest_call if order.continues else 0)
-        padded = order._replace(input_tokens=order.input_tokens + unseen)
-        prompt_usd, token_usd = self._prices.ceiling(order.model, padded.input_tokens, order.terms)
-        prompt = Spend(prompt_usd, padded.input_tokens)
-        with ledger.changed:
+        unseen = max(self._unseen_input, self._longest_call if estimate.continues else 0)
+        input_tokens = estimate.input_tokens + unseen
+        prompt_usd, usd_a_token = self._prices.ceiling(estimate.model, input_tokens, estimate.modifiers)
+        prompt = Spend(prompt_usd, input_tokens)
+        least_output = min(estimate.output_tokens, SHORTEST_REPLY)
+        with self._ledger.changed:
             while True:
                 if self._closed:
                     raise InfrastructureError("The trial ended before its call could start.")
-                if self._steps + sum(hold.account is self for hold in ledger.holds.values()) >= self._limits.steps:
+                if self._steps + len(self._reserved) >= self._limits.steps:
                     raise TrialLimitReached("steps")
-                limit, room = self._room(prompt, token_usd, [])
-                if room < min(order.output_tokens, SHORTEST_REPLY):
-                    raise self._refusal(limit, padded)
-                output = min(order.output_tokens, room)
-                if self._room(prompt, token_usd, list(ledger.holds.values()))[1] >= output:
+                cap, room = self._tightest_cap(prompt, usd_a_token, count_reserved=False)
+                if room < least_output:
+                    raise self._refusal(cap, estimate.model, input_tokens, least_output)
+                output = min(estimate.output_tokens, room)
+                blocking_cap, free_room = self._tightest_cap(prompt, usd_a_token, count_reserved=True)
+                if free_room >= output:
                     break
-                ledger.changed.wait()
-            number = next(ledger.numbers)
-            self._orders[number] = order
-            ledger.holds[number] = Hold(self, Spend(prompt.usd + output * token_usd, prompt.tokens + output))
-        return Grant(number, output, limit if output < order.output_tokens else None)
+                logger.debug("A call for %s waits for others under limits.%s", self._task, blocking_cap)
+                self._ledger.changed.wait()
+            number = next(self._ledger.numbers)
+            amount = Spend(prompt.usd + output * usd_a_token, prompt.tokens + output)
+            self._reserved[number] = self._ledger.reserved[number] = amount
+        return Reservation(number, estimate, output, cap if output < estimate.output_tokens else None)
 
-    def settle(self, grant: Grant, receipt: Receipt) -> Call:
-        order = self._orders.pop(grant.number)
-        usd, prices = self._prices.cost(
-            order.model, receipt.usage, receipt.terms, receipt.started_at, receipt.served_model
-        )
+    def settle(self, reservation: Reservation, used: CallUsage) -> Call:
+        """Price a call, record it, and charge it in place of its reservation."""
+        estimate = reservation.estimate
+        usd, prices = self._prices.cost(estimate.model, used.usage, used.modifiers, used.started_at, used.served_model)
         call = Call(
-            task=self._key[0],
-            repeat=self._key[1],
-            model=f"{self._prices.model.provider}/{order.model}",
-            served_model=receipt.served_model,
-            started_at=receipt.started_at,
-            seconds=receipt.seconds,
-            usage=receipt.usage,
-            raw_usage=receipt.raw_usage,
-            estimated=receipt.estimated,
+            task=self._task,
+            repeat=self._repeat,
+            model=f"{self._prices.model.provider}/{estimate.model}",
+            served_model=used.served_model,
+            started_at=used.started_at,
+            seconds=used.seconds,
+            usage=used.usage,
+            raw_usage=used.raw_usage,
+            estimated=used.estimated,
             prices=prices,
             cost_usd=usd,
         )
         with self._ledger.changed:
             self._ledger.spent.add(call)
             self._spent.add(call)
-            self._steps += receipt.answered
-            self._unseen_input = max(self._unseen_input, call.usage.total - call.usage.output - order.input_tokens)
+            if used.answered:
+                self._steps += 1
+            self._unseen_input = max(self._unseen_input, call.usage.total - call.usage.output - estimate.input_tokens)
             self._longest_call = max(self._longest_call, call.usage.total)
-            self.release(grant)
+            self.release(reservation)
         self._record(call)
         return call
 
-    def release(self, grant: Grant) -> None:
+    def release(self, reservation: Reservation) -> None:
         with self._ledger.changed:
-            self._ledger.holds.pop(grant.number, None)
+            self._reserved.pop(reservation.number, None)
+            self._ledger.reserved.pop(reservation.number, None)
             self._ledger.changed.notify_all()
 
     def reuse(self, started_at: datetime) -> None:
         """Count a reply from before a resume against this attempt. Replies that were lost cost only the run."""
         with self._ledger.changed:
             self._steps += 1
-            if call := self._earlier.pop(started_at, None):
-                self._spent.add(call)
+            if started_at in self._earlier:
+                self._spent.add(self._earlier.pop(started_at))
 
     def close(self) -> None:
-        ledger = self._ledger
-        with ledger.changed:
+        with self._ledger.changed:
             self._closed = True
-            ledger.holds = {number: hold for number, hold in ledger.holds.items() if hold.account is not self}
-            ledger.changed.notify_all()
+            for number in self._reserved:
+                del self._ledger.reserved[number]
+            self._reserved.clear()
+            self._ledger.changed.notify_all()
 
-    def _room(self, prompt: Spend, token_usd: float, holds: Sequence[Hold]) -> tuple[str, int]:
-        """The tightest cap, and how many output tokens it leaves after this prompt."""
+    def _tightest_cap(self, prompt: Spend, usd_a_token: float, *, count_reserved: bool) -> tuple[str, int]:
+        """Its key under `limits`, and how many output tokens it leaves after this prompt."""
         rooms = {}
-        for scope, spent, held in (
-            ("trial", self._spent, [hold.amount for hold in holds if hold.account is self]),
-            ("run", self._ledger.spent, [hold.amount for hold in holds]),
+        for scope, spent, reserved in (
+            ("trial", self._spent, self._reserved),
+            ("run", self._ledger.spent, self._ledger.reserved),
         ):
-            taken = [spent, prompt, *held]
-            tokens = getattr(self._limits, f"{scope}_tokens") - sum(part.tokens for part in taken)
-            usd = getattr(self._limits, f"{scope}_usd") - sum(part.usd for part in taken)
-            rooms[f"{scope}_tokens"] = tokens
-            if token_usd or (prompt.usd and usd < 0):
-                rooms[f"{scope}_usd"] = int(usd // token_usd) if token_usd else 0
+            taken = [spent, prompt, *reserved.values()] if count_reserved else [spent, prompt]
+            rooms[f"{scope}_tokens"] = getattr(self._limits, f"{scope}_tokens") - sum(part.tokens for part in taken)
+            usd_left = getattr(self._limits, f"{scope}_usd") - sum(part.usd for part in taken)
+            if usd_a_token:
+                rooms[f"{scope}_usd"] = int(usd_left // usd_a_token)
+            elif prompt.usd and usd_left < 0:
+                rooms[f"{scope}_usd"] = 0
         return min(rooms.items(), key=lambda room: room[1])
 
-    def _refusal(self, limit: str, order: Order) -> Exception:
-        of_trial = limit.startswith("trial")
-        if not (self._spent if of_trial else self._ledger.spent).tokens:
-            return too_small(limit, self._limits, order)
-        if not of_trial:
-            return exhausted(limit, self._limits)
+    def _refusal(self, cap: str, model: str, input_tokens: int, output_tokens: int) -> Exception:
+        of_run = cap.startswith("run")
+        spent = self._ledger.spent if of_run else self._spent
+        if not spent.tokens:
+            return SetupError(
+                f"limits.{cap}={getattr(self._limits, cap):g} is too small for one call to {model}, "
+                f"with up to {input_tokens:,} tokens in and {output_tokens:,} out. Raise it."
+            )
+        if of_run:
+            return run_cap_error(cap, self._limits)
         if not self._steps:
-            return InfrastructureError(f"Replies that the provider cut short used up limits.{limit}.")
-        return TrialLimitReached(limit)
+            return InfrastructureError(f"Replies that the provider cut short used up limits.{cap}.")
+        return TrialLimitReached(cap)
