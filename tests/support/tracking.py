@@ -11,17 +11,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 from support.cluster import wait_until
 from support.runs import write_run
 
 from runner.analysis.summary import summarise
 from runner.config.schema.decision import DecisionSettings
 from runner.storage.files import write_record
-from runner.tracking.destination import Destination
+from runner.tracking.connecting import open_store
+from runner.tracking.location import TrackingLocation
 from runner.tracking.mirror import MlflowLogger
 
 
-def conclude(folder):
+def write_results(folder):
     run = folder.load()
     folder.write_trials(run.trials)
     write_record(folder.path / "summary.json", summarise(run, DecisionSettings(), 100))
@@ -30,28 +32,33 @@ def conclude(folder):
 
 
 def finished(path, run, **files):
-    return conclude(write_run(path, run, **files))
+    return write_results(write_run(path, run, **files))
 
 
 def log(settings, home, *folders):
-    with MlflowLogger(settings, home) as mirror:
+    with MlflowLogger(settings, home) as mlflow_logger:
         for folder in folders:
-            mirror.finish(folder)
-    return mirror.warnings
+            mlflow_logger.finish(folder)
+    return mlflow_logger.warnings
 
 
 def connect(settings, home):
-    return Destination.of(settings, home).connect()
+    return open_store(TrackingLocation.of(settings, home))
 
 
 def traces_of(store, run):
-    where = f"metadata.`mlflow.sourceRun` = '{run.info.run_id}'"
+    """Without their spans, in the order of the trials."""
     found, token = [], None
     while True:
-        page, token = store.traces.search_traces(
-            locations=[run.info.experiment_id], filter_string=where, max_results=500, page_token=token
+        page = store.client.search_traces(
+            locations=[run.info.experiment_id],
+            run_id=run.info.run_id,
+            include_spans=False,
+            max_results=500,
+            page_token=token,
         )
-        found += page
+        found += [trace.info for trace in page]
+        token = page.token
         if not token:
             return sorted(found, key=lambda trace: (trace.tags["task"], int(trace.tags["repeat"])))
 
@@ -64,13 +71,11 @@ def assessments(trace):
 def assert_mirrored(store, folder):
     """One run, one whole trace a trial, every diff, and the folder's own journal and figures."""
     record = folder.load()
-    (run,) = [
-        each for each in store.of_repository(record.info.repository) if each.data.tags["ownbench.id"] == record.info.id
-    ]
+    (run,) = [each for each in store.runs_of(record.info.repository) if each.data.tags["ownbench.id"] == record.info.id]
     traces = traces_of(store, run)
     assert [(trace.tags["task"], int(trace.tags["repeat"])) for trace in traces] == [t.key for t in record.trials]
     assert [assessments(trace)["outcome"].partition(":")[0] for trace in traces] == [t.outcome for t in record.trials]
-    whole = store.traces.batch_get_traces([trace.trace_id for trace in traces]) if traces else []
+    whole = store.tracing.batch_get_traces([trace.trace_id for trace in traces]) if traces else []
     assert [[span.name for span in trace.data.spans].count("grade") for trace in whole] == [1] * len(traces)
     with TemporaryDirectory() as scratch:
         files = Path(store.client.download_artifacts(run.info.run_id, "", scratch))
@@ -80,6 +85,13 @@ def assert_mirrored(store, folder):
     if (summary := folder.path / "summary.json").exists():
         assert run.data.metrics.get("pass_rate") == json.loads(summary.read_bytes())["pass_rate"]
     return run
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def free_port():

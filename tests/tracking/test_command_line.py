@@ -8,9 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 from support.browser import chromium
+from support.cluster import wait_until
 from support.folders import SOLVED, write_tasks
 from support.product import Product
-from support.tracking import assert_mirrored, connect
+from support.tracking import assert_mirrored, connect, has_ended
 
 from runner.config.schema.tracking import TrackingSettings
 from runner.storage.home import Home
@@ -39,11 +40,13 @@ def test_a_sweep_is_read_in_the_browser_from_the_trend_to_a_diff(product, tmp_pa
             link = re.search(r"(http://127\.0\.0\.1:\d+)/\S+", ui.stdout.readline())
             with chromium() as browser:
                 read_the_pages(browser.new_page(viewport={"width": 1600, "height": 1000}), link[0], link[1])
-            assert psutil.Process(ui.pid).children() == []
+            servers = psutil.Process(ui.pid).children(recursive=True)
             ui.send_signal(signal.SIGINT)
-            assert (ui.stdout.read(), ui.wait()) == ("", 0)
+            assert ui.stdout.read() == ""
+            assert ui.wait() == 0
         finally:
             ui.kill()
+    wait_until(lambda: all(map(has_ended, servers)), 10)
 
 
 def read_the_pages(page, link, origin):
@@ -69,6 +72,7 @@ def read_the_pages(page, link, origin):
 
     assert elsewhere == []
     assert page.request.get(f"{origin}/ajax-api/3.0/mlflow/assistant/config").status == 404
+    assert page.request.get(origin, headers={"Host": "elsewhere.invalid"}).status == 403
 
 
 def test_mlflow_run_fills_the_run_that_it_made(tmp_path):
@@ -93,5 +97,7 @@ def test_mlflow_run_fills_the_run_that_it_made(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     (only,) = store.client.search_runs([each.experiment_id for each in store.client.search_experiments()])
     assert assert_mirrored(store, RunFolder(out)).info.run_id == only.info.run_id
-    assert (only.info.experiment_id, only.info.run_name, only.info.status) == (experiment, "reference", "FINISHED")
+    assert only.info.experiment_id == experiment
+    assert only.info.run_name == "reference"
+    assert only.info.status == "FINISHED"
     assert only.data.tags["mlflow.source.type"] == "PROJECT"

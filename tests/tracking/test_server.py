@@ -5,25 +5,25 @@ from support.runs import make_review, make_run, make_task, make_trial
 from support.tracking import (
     assert_mirrored,
     assessments,
-    conclude,
     connect,
     finished,
     free_port,
     log,
     traces_of,
     tracking_server,
+    write_results,
 )
 
 from runner.config.schema.tracking import TrackingSettings
 from runner.errors import SetupError
-from runner.redaction import without_credentials
+from runner.redaction import redact, without_credentials
 from runner.storage.home import Home
 from runner.tracking.mirror import MlflowLogger
 from runner.tracking.runs import fetch_run, recent_run_ids
 from runner.tracking.ui import check, serve_ui
 
 
-def test_a_server_that_was_down_catches_up_and_serves_a_colleague(tmp_path):
+def test_a_server_that_was_down_catches_up_and_serves_a_colleague(tmp_path, caplog):
     port, home, colleague = free_port(), Home(tmp_path / "home"), Home(tmp_path / "colleague")
     settings = TrackingSettings(uri=f"http://me:hunter2@127.0.0.1:{port}/")
     tasks = [make_task(1, id="naïve %2F [x]?"), make_task(2)]
@@ -33,6 +33,9 @@ def test_a_server_that_was_down_catches_up_and_serves_a_colleague(tmp_path):
     (warning,) = log(settings, home, folder)
     assert f"http://127.0.0.1:{port} is behind" in warning
     assert "refused" in warning
+    assert "Writing to MLflow failed (try 1)" in caplog.text
+    assert "Traceback" in caplog.text
+    assert "hunter2" not in caplog.text
     with pytest.raises(SetupError, match="Cannot use MLflow") as refusal:
         check(settings, home)
     assert "hunter2" not in warning + str(refusal.value) + repr(settings)
@@ -45,9 +48,9 @@ def test_a_server_that_was_down_catches_up_and_serves_a_colleague(tmp_path):
 
         for entry in (make_trial(tasks[0].id, 2, "P"), make_review(tasks[0].id, 1, "reject")):
             folder.journal.append(entry)
-        assert log(settings, home, conclude(folder)) == []
+        assert log(settings, home, write_results(folder)) == []
         folder.journal.append(make_review(tasks[0].id, 1, "merge"))
-        assert log(settings, home, conclude(folder)) == []
+        assert log(settings, home, write_results(folder)) == []
         logged = assert_mirrored(store, folder)
         assert assessments(traces_of(store, logged)[0])["review"] == "merge"
 
@@ -74,6 +77,13 @@ def test_a_server_that_stalls_does_not_stall_the_command(tmp_path):
 def test_an_address_that_cannot_work_is_refused_before_the_run(tmp_path, keys):
     with pytest.raises(SetupError, match=r"tracking\.uri"):
         MlflowLogger(TrackingSettings(**keys), Home(tmp_path))
+
+
+def test_a_stores_password_and_token_are_hidden_from_the_log(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "token-of-the-store")
+    MlflowLogger(TrackingSettings(uri="postgresql://me:pass%2Fword/of?store@db.invalid/mlflow"), Home(tmp_path))
+    for secret in ("token-of-the-store", "pass%2Fword/of?store", "pass/word/of?store"):
+        assert redact(f"refused {secret}") == "refused [hidden]"
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from pathlib import Path
 from runner.storage.runs import RunFolder
 
 ARCHIVE = "run.zip"
-READABLE = ("report.html", "report.md", "summary.json", "run.json")  # also stored on their own, for the UI to show
+SHOWN_FILES = ("report.html", "report.md", "summary.json", "run.json")  # also artifacts of their own, for the UI
 # Named one by one, because `out` may be a folder that holds other things too.
-_FILES = (*READABLE, "task_set.json", "tasks.jsonl", "dropped.jsonl", "journal.jsonl", "trials.jsonl")
+_FILES = (*SHOWN_FILES, "task_set.json", "tasks.jsonl", "dropped.jsonl", "journal.jsonl", "trials.jsonl")
 _PATTERNS = ("fixes/*.diff", "diffs/*/*.diff", "transcripts/*/*.json")
 
 
@@ -20,11 +20,12 @@ def pack(folder: RunFolder, target: Path) -> None:
 
 
 def unpack(source: Path, folder: RunFolder) -> None:
-    """Keeps a folder whose journal is ahead of the archive's: it holds reviews that are not yet mirrored."""
+    """Keeps a folder whose journal is ahead of the archive's: it holds reviews that are not yet logged."""
     with zipfile.ZipFile(source) as archive:
-        names = archive.namelist()
         if folder.exists() and folder.journal.path.exists():
-            ours, theirs = folder.journal.path.read_bytes(), archive.read("journal.jsonl")
-            if ours != theirs and ours.startswith(theirs):
+            local = folder.journal.path.read_bytes()
+            archived = archive.read("journal.jsonl")
+            if local != archived and local.startswith(archived):
                 return
-        archive.extractall(folder.path, sorted(names, key=lambda name: name == "run.json"))
+        # run.json comes last, because it marks a folder as a run.
+        archive.extractall(folder.path, sorted(archive.namelist(), key=lambda name: name == "run.json"))

@@ -9,34 +9,30 @@ from runner.errors import SetupError
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
 from runner.tracking.archive import ARCHIVE, unpack
-from runner.tracking.destination import Destination
+from runner.tracking.connecting import required_store
+from runner.tracking.location import TrackingLocation
+
+_MLFLOW_RUN_ID = re.compile("[0-9a-f]{32}")
 
 
 def fetch_run(settings: TrackingSettings, home: Home, run_id: str) -> RunFolder:
     """Takes MLflow's id for the run, or the one in its run.json."""
-    destination = Destination.of(settings, home)
-    with destination.reading() as store:
-        run = (store.by_id(run_id) if re.fullmatch("[0-9a-f]{32}", run_id) else None) or store.find(run_id)
+    location = TrackingLocation.of(settings, home)
+    with required_store(location) as store:
+        run = store.find_by_mlflow_id(run_id) if _MLFLOW_RUN_ID.fullmatch(run_id) else None
+        run = run or store.find(run_id)
         if not run:
-            raise SetupError(f"MLflow at {destination.name} has no run {run_id!r}. Give a run's folder or its id.")
-        found = run.info.run_id
-        if ARCHIVE not in {file.path for file in store.client.list_artifacts(found)}:
+            raise SetupError(f"MLflow at {location.name} has no run {run_id!r}. Give a run's folder or its id.")
+        mlflow_id = run.info.run_id
+        if ARCHIVE not in {file.path for file in store.client.list_artifacts(mlflow_id)}:
             raise SetupError(f"MLflow run {run_id} holds no results: it is still going, or is not an evaluation.")
-        folder = RunFolder(home.folder("mlflow", "fetched") / found)
-        with TemporaryDirectory() as scratch, home.lock(f"fetch-{found}"):
-            unpack(Path(store.client.download_artifacts(found, ARCHIVE, scratch)), folder)
+        folder = RunFolder(home.folder("mlflow", "fetched") / mlflow_id)
+        with TemporaryDirectory() as scratch, home.lock(f"fetch-{mlflow_id}"):
+            unpack(Path(store.client.download_artifacts(mlflow_id, ARCHIVE, scratch)), folder)
     return folder
 
 
-def recent_run_ids(
-    settings: TrackingSettings, home: Home, repository: str, *, model: str | None = None, harness: str | None = None
-) -> list[str]:
+def recent_run_ids(settings: TrackingSettings, home: Home, repository: str) -> list[str]:
     """MLflow's ids of a repository's finished runs, newest first."""
-    with Destination.of(settings, home).reading() as store:
-        return [
-            run.info.run_id
-            for run in store.of_repository(repository)
-            if run.info.status == "FINISHED"
-            and model in (None, run.data.tags.get("ownbench.model"))
-            and harness in (None, run.data.tags.get("ownbench.harness", ""))
-        ]
+    with required_store(TrackingLocation.of(settings, home)) as store:
+        return [run.info.run_id for run in store.runs_of(repository) if run.info.status == "FINISHED"]

@@ -1,138 +1,109 @@
-"""An MLflow store, and where in it each evaluation is: one experiment a repository, one run an evaluation."""
+"""An MLflow store, and where in it each run is: by default, in an experiment named for its repository."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import count
-from pathlib import Path
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
 
+from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Experiment, Run
+
+# MlflowClient traces only live code: it picks the ids, and swallows a failed write. This takes a finished trace.
 from mlflow.tracing.client import TracingClient
-from mlflow.tracking.client import MlflowClient
 
 from runner.records import RunInfo, digest
-from runner.tracking.destination import Destination
+from runner.tracking.location import TrackingLocation
 
-OURS = "ownbench"  # tags the experiments that hold evaluations
+EXPERIMENT_TAG = "ownbench"  # marks the experiments that hold our runs
+# These two hold digests, as MLflow's filters cannot quote every name.
 RUN_KEY = "ownbench.key"
 REPOSITORY_KEY = "ownbench.repository_key"
+LONGEST_NAME = 250
 
 
 class TrackingStore:
-    def __init__(self, destination: Destination) -> None:
-        self.destination = destination
-        self.uri = destination.uri or _embedded(destination)
-        if self.is_database:
-            from mlflow.store.db import utils
+    """An open MLflow store."""
 
-            utils.MAX_RETRY_COUNT = 2  # its own 10 take 100 s to give up on a database that is down
-        with destination.home.lock(f"mlflow-{destination.key}"):  # opening a database may migrate it
+    def __init__(self, location: TrackingLocation) -> None:
+        self.location = location
+        self.uri = location.uri
+        with self._locked():  # opening a database may create or migrate it
+            if location.is_database:
+                from runner.tracking.databases import prepare_database
+
+                self.uri = prepare_database(location)
             self.client = MlflowClient(self.uri)
-        self.traces = TracingClient(self.uri).store
-
-    @property
-    def is_database(self) -> bool:
-        return self.uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
-
-    def _runs(self, tag: str, value: str) -> Iterator[Run]:
-        """Newest first. Tags to search by hold digests, as MLflow's filters cannot quote every name."""
-        found = self.client.search_experiments(filter_string=f"tags.{OURS} = 'true'")
-        experiments, token = [experiment.experiment_id for experiment in found], None
-        while experiments:
-            page = self.client.search_runs(experiments, f"tags.`{tag}` = '{digest(value)}'", page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
+        self.tracing = TracingClient(self.uri)
 
     def find(self, run_id: str) -> Run | None:
         """By the id in run.json."""
-        return next(self._runs(RUN_KEY, run_id), None)
+        return next(self._runs_tagged(RUN_KEY, run_id), None)
 
-    def of_repository(self, repository: str) -> Iterator[Run]:
-        return self._runs(REPOSITORY_KEY, repository)
+    def find_by_mlflow_id(self, mlflow_id: str) -> Run | None:
+        with ignoring_missing():
+            return self.client.get_run(mlflow_id)
+        return None
 
-    def find_or_create(self, info: RunInfo, experiment: str | None, project_run: str | None) -> Run:
-        tags = {RUN_KEY: digest(info.id), REPOSITORY_KEY: digest(info.repository)}
-        with self.destination.home.lock(f"mlflow-{self.destination.key}"):
+    def runs_of(self, repository: str) -> Iterator[Run]:
+        """Newest first."""
+        return self._runs_tagged(REPOSITORY_KEY, repository)
+
+    def find_or_create(self, info: RunInfo, experiment_name: str | None, project_run_id: str | None) -> Run:
+        """The run that `mlflow run` made for the command, if there is one, goes to the first to ask."""
+        # RUN_KEY is set last, because it marks a run as taken.
+        tags = {REPOSITORY_KEY: digest(info.repository), RUN_KEY: digest(info.id)}
+        name = info.name[:LONGEST_NAME]
+        with self._locked():
             if run := self.find(info.id):
                 return run
-            started = self.by_id(project_run) if project_run else None  # it may be in another store
-            home = self.client.get_experiment(started.info.experiment_id) if started else None
-            home = home or self._experiment(experiment or info.repository)
-            if OURS not in home.tags:
-                self.client.set_experiment_tag(home.experiment_id, OURS, "true")
-            if "mlflow.experimentKind" not in home.tags:
-                self.client.set_experiment_tag(home.experiment_id, "mlflow.experimentKind", "genai_development")
-            if started and RUN_KEY not in started.data.tags:
-                self.client.update_run(started.info.run_id, name=info.name[:250])
-                for key in reversed(tags):  # the key that marks it as taken goes last
-                    self.client.set_tag(started.info.run_id, key, tags[key])
-                return started
-            return self.client.create_run(
-                home.experiment_id, int(info.started_at.timestamp() * 1000), tags, info.name[:250]
-            )
+            project_run = self.find_by_mlflow_id(project_run_id) if project_run_id else None
+            if project_run:
+                experiment = self.client.get_experiment(project_run.info.experiment_id)
+            else:
+                experiment = self._active_experiment(experiment_name or info.repository)
+            for key, value in {EXPERIMENT_TAG: "true", "mlflow.experimentKind": "genai_development"}.items():
+                if key not in experiment.tags:
+                    self.client.set_experiment_tag(experiment.experiment_id, key, value)
+            if not project_run or RUN_KEY in project_run.data.tags:
+                started_ms = int(info.started_at.timestamp() * 1000)
+                return self.client.create_run(experiment.experiment_id, started_ms, tags, name)
+            self.client.update_run(project_run.info.run_id, name=name)
+            for key, value in tags.items():
+                self.client.set_tag(project_run.info.run_id, key, value)
+            return project_run
 
-    def by_id(self, run_id: str) -> Run | None:
-        try:
-            return self.client.get_run(run_id)
-        except Exception as error:
-            if is_missing(error):
-                return None
-            raise
+    def _locked(self) -> AbstractContextManager[None]:
+        return self.location.home.lock(f"mlflow-{self.location.key}")
 
-    def _experiment(self, name: str) -> Experiment:
+    def _runs_tagged(self, tag: str, value: str) -> Iterator[Run]:
+        experiments = self.client.search_experiments(filter_string=f"tags.{EXPERIMENT_TAG} = 'true'")
+        if not experiments:
+            return
+        ids = [experiment.experiment_id for experiment in experiments]
+        query = f"tags.`{tag}` = '{digest(value)}'"
+        page = self.client.search_runs(ids, query)
+        yield from page
+        while page.token:
+            page = self.client.search_runs(ids, query, page_token=page.token)
+            yield from page
+
+    def _active_experiment(self, name: str, number: int = 1) -> Experiment:
         """A deleted experiment keeps its name, so its successor is numbered."""
-        for number in count(1):
-            numbered = name if number == 1 else f"{name} ({number})"
-            found = self.client.get_experiment_by_name(numbered)
-            if not found:
-                return self.client.get_experiment(self.client.create_experiment(numbered, self._artifacts(numbered)))
-            if found.lifecycle_stage == "active":
-                return found
-        raise AssertionError
-
-    def _artifacts(self, experiment: str) -> str | None:
-        """A server has its own place for files. With a bare database, MLflow would use the current folder."""
-        if not self.is_database:
-            return None
-        return self.destination.home.folder("mlflow", "artifacts", digest(experiment)[:8]).as_uri()
+        numbered = name if number == 1 else f"{name} ({number})"
+        found = self.client.get_experiment_by_name(numbered)
+        if found and found.lifecycle_stage == "active":
+            return found
+        if found:
+            return self._active_experiment(name, number + 1)
+        artifacts = None  # a server has its own place for them
+        if self.location.is_database:  # MLflow would use the current folder
+            artifacts = self.location.home.folder("mlflow", "artifacts", digest(numbered)[:8]).as_uri()
+        return self.client.get_experiment(self.client.create_experiment(numbered, artifacts))
 
 
-def is_missing(error: Exception) -> bool:
-    return getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST"
-
-
-def _embedded(destination: Destination) -> str:
-    from sqlalchemy import Engine, event
-
-    @event.listens_for(Engine, "connect")
-    def skip_needless_syncs(connection: Any, _: object) -> None:
-        if isinstance(connection, sqlite3.Connection):  # with a write-ahead log, this is as safe from corruption
-            connection.execute("PRAGMA synchronous = NORMAL")
-
-    with destination.home.lock("mlflow-embedded"):
-        if not destination.database.exists():
-            _create(destination.database, destination.home.folder("mlflow", "artifacts"))
-    return _sqlite_uri(destination.database)
-
-
-def _create(database: Path, artifacts: Path) -> None:
-    """MLflow's migrations cannot resume after a kill, so they run on a draft."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    for stale in (*database.parent.glob("draft.db*"), *database.parent.glob(f"{database.name}-*")):
-        stale.unlink()
-    draft = database.with_name("draft.db")
-    with closing(sqlite3.connect(draft)) as connection:
-        connection.execute("PRAGMA journal_mode = WAL")  # the UI and several writers do not block each other
-    SqlAlchemyStore(_sqlite_uri(draft), artifacts.as_uri()).engine.dispose()  # type: ignore[no-untyped-call]
-    with closing(sqlite3.connect(draft)) as connection:
-        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    draft.replace(database)
-
-
-def _sqlite_uri(path: Path) -> str:
-    from sqlalchemy import URL
-
-    return URL.create("sqlite", database=str(path)).render_as_string()
+@contextmanager
+def ignoring_missing() -> Iterator[None]:
+    """Leaves the block quietly if MLflow does not have what is asked for."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise

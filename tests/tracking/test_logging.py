@@ -1,15 +1,17 @@
 import json
 import random
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import psutil
 import pytest
 from support.cluster import wait_until
 from support.runs import START, make_call, make_review, make_run, make_task, make_trial, write_run
-from support.tracking import assert_mirrored, assessments, conclude, connect, finished, log, traces_of
+from support.tracking import assert_mirrored, assessments, connect, finished, has_ended, log, traces_of, write_results
 
 from runner.config.schema.tracking import TrackingSettings
 from runner.errors import SetupError
@@ -45,11 +47,11 @@ def folders(home, tmp_path_factory):
     made = {name: finished(path / name, run, diff=ODD_DIFF, steps=STEPS) for name, run in runs.items()}
     (path / "full" / "notes.txt").write_text("not ours")
     (path / "comparison.json").write_text("{}")
-    with MlflowLogger(LOCAL, home) as mirror:
+    with MlflowLogger(LOCAL, home) as mlflow_logger:
         for folder in made.values():
-            mirror.finish(folder)
-        mirror.log_files(made["full"], [path / "comparison.json"])
-    assert mirror.warnings == []
+            mlflow_logger.finish(folder)
+        mlflow_logger.log_files(made["full"], [path / "comparison.json"])
+    assert mlflow_logger.warnings == []
     return made
 
 
@@ -59,12 +61,15 @@ def store(home):
 
 
 def first_trace(store, folder):
-    return store.traces.get_trace(traces_of(store, store.find(folder.info().id))[0].trace_id)
+    return store.client.get_trace(traces_of(store, store.find(folder.info().id))[0].trace_id, display=False)
 
 
 def test_a_run_holds_its_config_task_set_figures_and_files(folders, store):
     run = assert_mirrored(store, folders["full"])
-    assert (run.info.run_name, run.info.status) == ("model-a", "FINISHED")
+    assert run.info.run_name == "model-a"
+    assert run.info.status == "FINISHED"
+    assert run.data.tags["ownbench.model"] == "model-a"
+    assert run.data.tags["ownbench.harness"] == "agent"
     assert store.client.get_experiment(run.info.experiment_id).name == "shop"
     assert run.data.params["repeats"] == "3"
     assert run.data.params["model.base_url"] == "https://llm.example/v1"
@@ -98,7 +103,6 @@ def test_only_runs_with_results_are_recent(folders, store, home):
     assert [store.find(f"model-a-{day}").info.status for day in (2, 3)] == ["FAILED", "KILLED"]
     newer, older = (store.find(name).info.run_id for name in ("gpt-4o-1", "model-a-0"))
     assert recent_run_ids(LOCAL, home, "shop") == [newer, older]
-    assert recent_run_ids(LOCAL, home, "shop", model="model-a", harness="agent") == [older]
     assert len(recent_run_ids(LOCAL, home, "it's `another`")) == 1
 
 
@@ -123,17 +127,17 @@ def test_trials_are_logged_as_they_land_then_redone_and_reviewed(home, store, tm
         run = store.find("live-0")
         return run and (run.info.status, [assessments(trace) for trace in traces_of(store, run)])
 
-    with MlflowLogger(LOCAL, home) as mirror:
-        mirror.follow(folder)
+    with MlflowLogger(LOCAL, home) as mlflow_logger:
+        mlflow_logger.follow(folder)
         wait_until(lambda: outcomes() == ("RUNNING", [{"outcome": "error"}]))
         folder.journal.append(make_call("t1", 2, 0.1))
         folder.journal.append(make_trial("t1", 2, "P"))
         wait_until(lambda: len(outcomes()[1]) == 2)
         folder.journal.append(make_review("t1", 2, "request_changes"))
-        mirror.finish(conclude(folder))
+        mlflow_logger.finish(write_results(folder))
     folder.journal.append(make_trial("t1", 1, "F"))
     folder.journal.append(make_review("t1", 2, "merge", minutes=4))
-    assert mirror.warnings + log(LOCAL, home, conclude(folder), folder) == []
+    assert mlflow_logger.warnings + log(LOCAL, home, write_results(folder), folder) == []
 
     run = assert_mirrored(store, folder)
     assert outcomes()[1] == [
@@ -158,13 +162,13 @@ import sys
 from pathlib import Path
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
-from runner.tracking.mirror import Mirror
-from runner.tracking.settings import TrackingSettings
-with Mirror(TrackingSettings(), Home(Path(sys.argv[1]))) as mirror:
-    mirror.follow(RunFolder(Path(sys.argv[2])))
+from runner.config.schema.tracking import TrackingSettings
+from runner.tracking.mirror import MlflowLogger
+with MlflowLogger(TrackingSettings(), Home(Path(sys.argv[1]))) as mlflow_logger:
+    mlflow_logger.follow(RunFolder(Path(sys.argv[2])))
     print(flush=True)
     sys.stdin.read()
-print(mirror.warnings)
+print(mlflow_logger.warnings)
 """
 
 
@@ -188,9 +192,9 @@ def test_after_kills_the_next_command_makes_mlflow_equal_to_the_folder(tmp_path)
             wait_until(condition)
             time.sleep(chance.random() / 10)
             command.kill()
-        wait_until(lambda: not writer.is_running() or writer.status() == psutil.STATUS_ZOMBIE, 10)
+        wait_until(lambda: has_ended(writer), 10)
 
-    kill_when(lambda: any(home.path.glob("mlflow/*.db")))  # while the store is being made
+    kill_when(lambda: any(home.path.glob("mlflow/**/*.db")))  # while the store is being made
     store = connect(LOCAL, home)
     kill_when(lambda: logged() > 0)
     kill_when(lambda: logged() > 100)
@@ -198,6 +202,7 @@ def test_after_kills_the_next_command_makes_mlflow_equal_to_the_folder(tmp_path)
     assert log(LOCAL, home) == []
     assert assert_mirrored(store, folder).info.status == "KILLED"
     assert list(home.path.glob("mlflow/backlog/*/*")) == []
+    assert list(home.path.glob("mlflow/draft*")) == []
 
 
 def test_commands_share_a_new_home(tmp_path):
@@ -206,7 +211,11 @@ def test_commands_share_a_new_home(tmp_path):
     commands = [follower(home, folder) for folder in (*folders, folders[0])]
     for command in commands:
         command.stdin.close()
-    assert [(command.stdout.read(), command.wait()) for command in commands] == [("[]\n", 0)] * 3
+    for command in commands:
+        assert command.stdout.read() == "[]\n"
+        assert command.wait() == 0
+    with closing(sqlite3.connect(home.path / "mlflow/mlflow.db")) as database:
+        assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
     for folder in folders:
         assert_mirrored(connect(LOCAL, home), folder)
 
@@ -222,6 +231,21 @@ def test_a_damaged_store_is_a_warning_until_it_is_replaced(tmp_path):
     shutil.rmtree(gone.path)
     assert log(LOCAL, home) == []
     assert_mirrored(connect(LOCAL, home), folder)
+
+
+def test_a_database_that_cannot_be_opened_is_reported_without_mlflows_long_retries(tmp_path, caplog):
+    with pytest.raises(SetupError, match="unable to open database file"):
+        check(TrackingSettings(uri=f"sqlite:///{tmp_path}"), Home(tmp_path / "home"))
+    assert "retried" not in caplog.text
+
+
+def test_a_writer_that_crashes_leaves_its_traceback_in_the_log(tmp_path, monkeypatch, caplog):
+    (tmp_path / "pydantic.py").write_text("raise RuntimeError('broken install')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (warning,) = log(LOCAL, Home(tmp_path / "home"), finished(tmp_path / "run", make_run("P")))
+    assert "its writer ended with status 1" in warning
+    assert "Traceback" in caplog.text
+    assert "RuntimeError: broken install" in caplog.text
 
 
 def test_with_tracking_off_nothing_is_written(tmp_path):
