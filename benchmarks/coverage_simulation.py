@@ -11,8 +11,8 @@ from statistics import fmean, median
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.analysis.comparison import judge
-from runner.analysis.intervals import ALPHA, Interval, Scores, detectable_gap, difference_interval, rate_interval
+from runner.analysis.comparison import verdict_of
+from runner.analysis.intervals import ALPHA, Interval, ScoreStats, detectable_gap, difference_interval, rate_interval
 
 Table = NDArray[np.float64]  # a row a draw, a column a task
 
@@ -25,8 +25,11 @@ MARGIN = 0.1
 
 
 class Simulation:
+    """Many seeded draws of a run with this many tasks and repeats."""
+
     def __init__(self, tasks: int, repeats: int, draws: int) -> None:
-        self.shape, self.repeats = (draws, tasks), repeats
+        self.shape = (draws, tasks)
+        self.repeats = repeats
         self.random = np.random.default_rng([tasks, repeats])
 
     def chances(self, pass_rate: float, evenness: float) -> Table:
@@ -35,25 +38,23 @@ class Simulation:
     def run(self, chances: Table) -> Table:
         return self.random.binomial(self.repeats, chances) / self.repeats
 
-    def differences(self, pass_rate: float, evenness: float, gap: float) -> list[Scores]:
+    def differences(self, pass_rate: float, evenness: float, gap: float) -> list[ScoreStats]:
         """The candidate cannot do a random share of the tasks at all, which lowers its pass rate by `gap`."""
         chances = self.chances(pass_rate, evenness)
         kept = self.random.random(self.shape) >= gap / pass_rate
         return scores(self.run(chances * kept) - self.run(chances))
 
     def rate_coverage(self, pass_rate: float, evenness: float) -> float:
-        return coverage(
-            [rate_interval(each) for each in scores(self.run(self.chances(pass_rate, evenness)))], pass_rate
-        )
+        rates = self.run(self.chances(pass_rate, evenness))
+        return coverage([rate_interval(each) for each in scores(rates)], pass_rate)
 
     def weighted_coverage(self, pass_rate: float, evenness: float) -> float:
         """A fifth of the tasks are half of the work, and pass half as often as the rest."""
         heavy = np.arange(self.shape[1]) < self.shape[1] // 5
         weights = np.where(heavy, 1 / heavy.sum(), 1 / (~heavy).sum()).tolist()
         chances = np.where(heavy, self.chances(pass_rate / 2, evenness), self.chances(pass_rate, evenness))
-        return coverage(
-            [rate_interval(Scores.of(row, weights)) for row in self.run(chances).tolist()], pass_rate * 0.75
-        )
+        intervals = [rate_interval(ScoreStats.of(row, weights)) for row in self.run(chances).tolist()]
+        return coverage(intervals, pass_rate * 0.75)
 
     def difference_coverage(self, pass_rate: float, evenness: float) -> float:
         gap = pass_rate / 3
@@ -61,31 +62,30 @@ class Simulation:
 
     def false_alarms(self, pass_rate: float, evenness: float, models: int = 2) -> float:
         """Models with one pass rate, each of which finds half of the tasks hard or easy in a way of its own."""
-        shared, own = self.chances(pass_rate, evenness), self.random.random(self.shape) < 0.5
+        shared = self.chances(pass_rate, evenness)
+        own = self.random.random(self.shape) < 0.5
         runs = [self.run(np.where(own, self.chances(pass_rate, evenness), shared)) for _ in range(models)]
         pairs = list(combinations(runs, 2))
-        called = [
-            [
-                judge(difference_interval(each, ALPHA / len(pairs)), MARGIN) in ("better", "worse")
-                for each in scores(b - a)
-            ]
-            for a, b in pairs
-        ]
+        called = []
+        for baseline, candidate in pairs:
+            intervals = [difference_interval(each, ALPHA / len(pairs)) for each in scores(candidate - baseline)]
+            called.append([verdict_of(interval, MARGIN) in ("better", "worse") for interval in intervals])
         return float(np.any(called, axis=0).mean())
 
     def sweep_false_alarms(self, pass_rate: float, evenness: float) -> float:
         return self.false_alarms(pass_rate, evenness, models=4)
 
     def power(self, gap: float, pass_rate: float = 0.6) -> float:
-        return fmean(judge(difference_interval(d), MARGIN) == "worse" for d in self.differences(pass_rate, 1, gap))
+        intervals = [difference_interval(each) for each in self.differences(pass_rate, 1, gap)]
+        return fmean(verdict_of(interval, MARGIN) == "worse" for interval in intervals)
 
     def stated_gap(self, pass_rate: float = 0.6) -> float:
         return median(detectable_gap(each) or 1 for each in self.differences(pass_rate, 1, 0))
 
 
-def scores(table: Table) -> list[Scores]:
+def scores(table: Table) -> list[ScoreStats]:
     moments = zip(table.mean(axis=1).tolist(), table.var(axis=1).tolist(), strict=True)
-    return [Scores(table.shape[1], mean, variance) for mean, variance in moments]
+    return [ScoreStats(table.shape[1], mean, variance) for mean, variance in moments]
 
 
 def coverage(intervals: Sequence[Interval], truth: float) -> float:

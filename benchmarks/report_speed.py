@@ -20,7 +20,10 @@ from runner.config.schema.decision import DecisionSettings
 from runner.records import Step
 from runner.reporting.report import write_reports
 
-REPEATS, AREAS, STEPS, STEP_CHARACTERS = 5, 12, 40, 1500
+REPEATS = 5
+AREAS = 12
+STEPS = 40
+STEP_CHARACTERS = 1500
 
 
 @contextmanager

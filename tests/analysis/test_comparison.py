@@ -29,8 +29,10 @@ def compared(baseline, candidate):
 )
 def test_verdicts(before, after, tasks, verdict):
     comparison = compared(passing(before, tasks), passing(after, tasks))
-    assert (comparison.verdict, comparison.difference) == (verdict, pytest.approx((after - before) / tasks))
-    assert (len(comparison.lost), len(comparison.gained)) == (max(0, before - after), max(0, after - before))
+    assert comparison.verdict == verdict
+    assert comparison.difference == pytest.approx((after - before) / tasks)
+    assert len(comparison.lost) == max(0, before - after)
+    assert len(comparison.gained) == max(0, after - before)
     assert Comparison.model_validate_json(comparison.model_dump_json()) == comparison
 
 
@@ -41,7 +43,8 @@ def test_tasks_pair_on_content_and_the_rest_are_counted():
     assert comparison.paired_tasks == 1
     assert dict(comparison.left_out) == {"only_in_baseline": 2, "only_in_candidate": 2, "unscored": 1}
     assert [move.task for move in comparison.lost] == ["renamed"]
-    assert (comparison.candidate.trials, comparison.candidate.cost_usd) == (1, 3)
+    assert comparison.candidate.trials == 1
+    assert comparison.candidate.cost_usd == 3
 
 
 def test_runs_with_nothing_in_common_are_refused():
@@ -54,8 +57,10 @@ def test_runs_with_nothing_in_common_are_refused():
 def test_a_group_adds_repeats_not_tasks():
     alone = compared(passing(6, 8), passing(4, 8))
     group = compare([passing(6, 8, day=day) for day in range(9)], [passing(4, 8)], SETTINGS, 100)
-    assert (group.paired_tasks, group.baseline.trials) == (8, 9 * 16)
-    assert (group.difference_low, group.difference_high) == (alone.difference_low, alone.difference_high)
+    assert group.paired_tasks == 8
+    assert group.baseline.trials == 9 * 16
+    assert group.difference_low == alone.difference_low
+    assert group.difference_high == alone.difference_high
 
 
 def test_what_changed_is_named():
@@ -66,7 +71,8 @@ def test_what_changed_is_named():
     assert compared(run("1", 50, "a"), run("1", 50, "a", day=3)).changed == ()
     changed = {each.what: each for each in compared(run("1", 50, "a"), run("2", 9, "b", task_set="other")).changed}
     assert set(changed) == {"served model version", "harness version", "task set", "limits.steps", "prompt"}
-    assert (changed["served model version"].baseline, changed["served model version"].candidate) == ("m-1", "m-2")
+    assert changed["served model version"].baseline == "m-1"
+    assert changed["served model version"].candidate == "m-2"
     assert changed["prompt"].tasks == 2
 
 
@@ -74,13 +80,17 @@ def test_a_sweep_asks_more_of_each_pair():
     runs = [passing(20, name="a"), passing(13, name="b"), passing(16, name="c"), passing(17, name="d")]
     assert compare_sweep(runs[:2], SETTINGS, 100).verdict == "worse"
     sweep = compare_sweep(runs, SETTINGS, 100)
-    assert (sweep.verdict, len(sweep.comparisons), sweep.unbeaten) == ("undecided", 6, ("a", "b", "c", "d"))
+    assert sweep.verdict == "undecided"
+    assert len(sweep.comparisons) == 6
+    assert sweep.unbeaten == ("a", "b", "c", "d")
 
 
 def test_a_sweep_goes_on_without_a_run_that_scored_nothing():
     runs = [passing(10, name="a"), make_run(*["EE"] * 40, name="down"), passing(30, name="c")]
     sweep = compare_sweep(runs, SETTINGS, 100)
-    assert (sweep.verdict, sweep.unbeaten, len(sweep.runs)) == ("better", ("c",), 3)
+    assert sweep.verdict == "better"
+    assert sweep.unbeaten == ("c",)
+    assert len(sweep.runs) == 3
     assert [each.confidence for each in sweep.comparisons] == [0.95]
     assert compare_sweep(runs[:2], SETTINGS, 100).verdict == "undecided"
     assert compare_sweep([], SETTINGS, 100).verdict == "undecided"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.analysis.intervals import Scores, detectable_gap, difference_interval, rate_interval
+from runner.analysis.intervals import ScoreStats, detectable_gap, difference_interval, rate_interval
 
 Simulation = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/coverage_simulation.py"))["Simulation"]
 DRAWS = 1500
@@ -15,7 +15,7 @@ SIMULATION_ERROR = 3 * sqrt(0.05 * 0.95 / DRAWS)
 
 
 def passes(passed, tasks):
-    return Scores.of([1] * passed + [0] * (tasks - passed))
+    return ScoreStats.of([1] * passed + [0] * (tasks - passed))
 
 
 @pytest.mark.parametrize("tasks", [1, 2, 3, 5, 6, 7, 8, 12, 20, 29, 50, 200])
@@ -48,18 +48,18 @@ def test_the_stated_gap_is_found_four_times_in_five_and_half_of_it_is_not():
 
 
 def test_a_few_tasks_can_detect_no_gap():
-    assert detectable_gap(Scores.of([0, 0, 0])) is None
+    assert detectable_gap(ScoreStats.of([0, 0, 0])) is None
 
 
 def test_repeats_narrow_the_interval_only_when_tasks_are_alike():
-    once, alike = rate_interval(passes(20, 40)), rate_interval(Scores.of([0.4, 0.6] * 20))
+    once, alike = rate_interval(passes(20, 40)), rate_interval(ScoreStats.of([0.4, 0.6] * 20))
     assert alike.high - alike.low < 0.5 * (once.high - once.low)
 
 
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.integers(-10, 10).map(lambda tenths: tenths / 10), min_size=1, max_size=40))
 def test_an_interval_holds_its_point_and_mirrors_when_sides_swap(differences):
-    scores = Scores.of(differences)
+    scores = ScoreStats.of(differences)
     low, high = difference_interval(scores)
     assert -1 <= low <= scores.mean <= high <= 1
-    assert difference_interval(Scores.of([-each for each in differences])) == pytest.approx((-high, -low))
+    assert difference_interval(ScoreStats.of([-each for each in differences])) == pytest.approx((-high, -low))

@@ -25,28 +25,37 @@ def test_rates_range_and_outcomes():
     assert summary.pass_all_k == pytest.approx({1: 9 / 16, 2: 3 / 8})
     assert summary.outcomes == {"pass": 9, "fail": 4, "patch_rejected": 1, "no_patch": 2}
     assert summary.failure_reasons == {"target_tests": 3, "regression": 1}
-    assert (summary.no_patch_rate, summary.apply_rate) == (2 / 16, 13 / 14)
+    assert summary.no_patch_rate == 2 / 16
+    assert summary.apply_rate == 13 / 14
     assert Summary.model_validate_json(summary.model_dump_json()) == summary
 
 
 def test_repeats_that_agree_are_not_more_tasks():
     once, often = (summary_of(make_run(*["P" * repeats] * 6, *["F" * repeats] * 2)) for repeats in (1, 10))
-    assert (once.pass_rate_low, once.pass_rate_high) == (often.pass_rate_low, often.pass_rate_high)
+    assert once.pass_rate_low == often.pass_rate_low
+    assert once.pass_rate_high == often.pass_rate_high
     assert once.pass_rate_low < 0.42 < 0.92 < once.pass_rate_high
 
 
 def test_errors_are_unscored_but_paid_for_like_trials_that_never_finished():
     run = make_run("PPP", "FEE", "EE.", cost=1)
     summary = summary_of(run.model_copy(update={"calls": (*run.calls, make_call("t3", 3, 2))}))
-    assert (summary.tasks, summary.trials, summary.errors, summary.planned_trials) == (2, 4, 4, 9)
+    assert summary.tasks == 2
+    assert summary.trials == 4
+    assert summary.errors == 4
+    assert summary.planned_trials == 9
     assert summary.pass_rate == 0.5
-    assert (summary.cost_usd, summary.cost_per_trial_usd, summary.cost_per_pass_usd) == (10, 2.5, 10 / 3)
+    assert summary.cost_usd == 10
+    assert summary.cost_per_trial_usd == 2.5
+    assert summary.cost_per_pass_usd == 10 / 3
 
 
 @pytest.mark.parametrize("rows", [(), ("EE",), ("..",)])
 def test_a_run_with_nothing_scored_has_no_rate(rows):
     summary = summary_of(make_run(*rows))
-    assert (summary.pass_rate, summary.pass_rate_low, summary.no_patch_rate) == (None, None, None)
+    assert summary.pass_rate is None
+    assert summary.pass_rate_low is None
+    assert summary.no_patch_rate is None
     assert {area.decision for area in summary.areas.values()} <= {"unknown"}
     assert "pass_rate" not in summary.metrics()
 
@@ -54,7 +63,9 @@ def test_a_run_with_nothing_scored_has_no_rate(rows):
 def test_one_unpriced_call_makes_the_cost_unknown_not_smaller():
     run = make_run("PP")
     summary = summary_of(run.model_copy(update={"calls": (*run.calls, make_call("t1", 2, None))}))
-    assert (summary.cost_usd, summary.cost_per_pass_usd, summary.merging.cost_per_merged_usd) == (None, None, None)
+    assert summary.cost_usd is None
+    assert summary.cost_per_pass_usd is None
+    assert summary.merging.cost_per_merged_usd is None
     assert not [name for name in summary.metrics() if name.startswith("cost")]
 
 
@@ -70,8 +81,10 @@ def test_diff_measures_count_only_patches_that_applied():
         make_trial("t1", 3, "-", lines_ratio=0),
     )
     summary = summary_of(make_run("PF-").model_copy(update={"trials": trials}))
-    assert (summary.lines_ratio.median, summary.lines_ratio.max) == (3, 5)
-    assert (summary.modified_tests_rate, summary.outside_area_rate) == (0.5, 0.5)
+    assert summary.lines_ratio.median == 3
+    assert summary.lines_ratio.max == 5
+    assert summary.modified_tests_rate == 0.5
+    assert summary.outside_area_rate == 0.5
 
 
 def test_slices_by_label_flag_and_training_cutoff():
@@ -83,8 +96,10 @@ def test_slices_by_label_flag_and_training_cutoff():
     summary = summary_of(make_run("PP", "FF", "PF", tasks=tasks, training_cutoff="2025-01"))
     assert {size: each.pass_rate for size, each in summary.sizes.items()} == {"small": 0.25, "large": 1}
     assert {kind: each.pass_rate for kind, each in summary.kinds.items()} == {"feature": 0, "fix": 0.75}
-    assert (summary.flagged_tasks, summary.unflagged.pass_rate) == (1, 0.25)
-    assert (summary.before_cutoff.pass_rate, summary.after_cutoff.pass_rate) == (1, 0)
+    assert summary.flagged_tasks == 1
+    assert summary.unflagged.pass_rate == 0.25
+    assert summary.before_cutoff.pass_rate == 1
+    assert summary.after_cutoff.pass_rate == 0
     assert summary_of(make_run("PP", "FF", "PF", tasks=tasks)).after_cutoff is None
 
 
@@ -92,7 +107,8 @@ def test_the_weighted_rate_follows_history_unless_a_mix_is_given():
     tasks = [make_task(1, area="api", kind="feature"), make_task(2), make_task(3), make_task(4)]
     run = make_run("P", "F", "F", "F", tasks=tasks, work_mix={"api": 0.6, "core": 0.2, "docs": 0.2})
     weighted = summary_of(run).weighted
-    assert (weighted.pass_rate, weighted.covered) == pytest.approx((0.75, 0.8))
+    assert weighted.pass_rate == pytest.approx(0.75)
+    assert weighted.covered == pytest.approx(0.8)
     assert weighted.uncovered == ("docs",)
     by_kind = summary_of(run, work_mix={"feature": 1, "fix": 9}, work_mix_by="kind").weighted
     assert by_kind.pass_rate == pytest.approx(0.1)
@@ -111,7 +127,9 @@ def test_cost_per_merged_change_is_an_estimate_until_every_pass_is_reviewed():
     ]
     merging = summary_of(make_run("PP", "FE", cost=1, reviews=reviews)).merging
     assert not merging.estimated
-    assert (merging.merge_share, merging.review_minutes, merging.review_rounds) == (0.5, 5, 2)
+    assert merging.merge_share == 0.5
+    assert merging.review_minutes == 5
+    assert merging.review_rounds == 2
     assert merging.cost_per_merged_usd == pytest.approx(4 + 20)
 
 
@@ -165,13 +183,16 @@ def test_tasks_to_settle_is_the_fewest_that_would(row, tasks):
 def test_reviews_confirm_or_lower_a_decision(merged, rejected, decision, scrutiny):
     said = ["merge"] * merged + ["reject"] * rejected
     area = area_of(*["P"] * 30, reviews=[make_review(f"t{n}", 1, each) for n, each in enumerate(said, 1)])
-    assert (area.decision, area.scrutiny) == (decision, scrutiny)
+    assert area.decision == decision
+    assert area.scrutiny == scrutiny
 
 
 def test_tampering_bars_unattended_work():
     assert area_of(*["PP"] * 60, "PF").decision == "unattended"
     area = area_of(*["PP"] * 60, "PT")
-    assert (area.decision, area.scrutiny, area.tasks_to_settle) == ("assist", "line_by_line", None)
+    assert area.decision == "assist"
+    assert area.scrutiny == "line_by_line"
+    assert area.tasks_to_settle is None
 
 
 def test_the_spend_ceiling_comes_from_attempts_that_passed():

@@ -1,5 +1,7 @@
 import csv
 import random
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from markdown_it import MarkdownIt
@@ -9,7 +11,7 @@ from runner.analysis.summary import summarise
 from runner.config.schema.decision import DecisionSettings
 from runner.records import Step
 from runner.reporting.html import excerpts
-from runner.reporting.html.excerpts import read_diff
+from runner.reporting.html.excerpts import diff_excerpt
 from runner.reporting.report import write_reports
 from runner.storage.files import write_record
 
@@ -17,8 +19,14 @@ SETTINGS = DecisionSettings()
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"> {{ 7*7 }} | **b** [l](https://a.test) @team #12"
 
 
+class Reports(NamedTuple):
+    html: Path
+    markdown: Path
+    csv: Path
+
+
 def report(out, *folders, history=()):
-    return write_reports(folders, out, SETTINGS, 100, history)
+    return Reports(*write_reports(folders, out, SETTINGS, 100, history))
 
 
 def csv_rows(path):
@@ -47,7 +55,7 @@ def marked_up(tmp_path):
 def test_a_sweep_reads_from_the_decision_down_to_one_diff(page, sweep, tmp_path):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    page.goto(report(tmp_path, *sweep)[0].as_uri())
+    page.goto(report(tmp_path, *sweep).html.as_uri())
     assert "weak is worse than strong" in page.inner_text("section >> nth=0")
     assert page.locator("#map td b").all_inner_texts() == ["Unattended", "Not yet", "Not yet", "Not yet"]
     cheap, dear = (
@@ -72,7 +80,7 @@ def test_a_sweep_reads_from_the_decision_down_to_one_diff(page, sweep, tmp_path)
 
 
 def test_trials_open_inside_a_sandboxed_frame_as_tracking_servers_show_it(page, sweep, tmp_path):
-    html = report(tmp_path, *sweep)[0].read_text()
+    html = report(tmp_path, *sweep).html.read_text()
     page.set_content('<iframe sandbox="allow-scripts" width="1200" height="800"></iframe>')
     page.locator("iframe").evaluate("(frame, html) => { frame.srcdoc = html; }", html)
     frame = page.frame_locator("iframe")
@@ -81,7 +89,7 @@ def test_trials_open_inside_a_sandboxed_frame_as_tracking_servers_show_it(page, 
 
 
 def test_the_grid_filters(page, sweep, tmp_path):
-    page.goto(report(tmp_path, *sweep)[0].as_uri())
+    page.goto(report(tmp_path, *sweep).html.as_uri())
     page.fill("#search", "JOBS")
     assert page.locator("#grid tbody tr:visible").count() == 8
     page.select_option("#pattern", "mixed")
@@ -95,7 +103,7 @@ def test_the_trend_reads_only_summaries_and_marks_other_task_sets(page, sweep, t
     for folder in history[:3]:
         write_record(folder.path / "summary.json", summarise(folder.load(), SETTINGS, 100))
         folder.journal.path.write_text("not a journal\n")
-    page.goto(report(tmp_path, sweep[0], history=history)[0].as_uri())
+    page.goto(report(tmp_path, sweep[0], history=history).html.as_uri())
     marks = page.locator("#trend title").all_text_contents()
     assert [mark.split(" (")[0] for mark in marks] == [
         "strong, 1 Mar 2026: 0%",
@@ -106,26 +114,17 @@ def test_the_trend_reads_only_summaries_and_marks_other_task_sets(page, sweep, t
 
 
 def test_text_stays_text_in_the_page(page, marked_up, tmp_path):
-    page.goto(report(tmp_path, marked_up, marked_up)[0].as_uri())
+    page.goto(report(tmp_path, marked_up, marked_up).html.as_uri())
     page.click("button.fail")
     page.wait_for_selector("dialog[open]")
-    for part in (
-        "h1",
-        "#map tbody th",
-        "#trial-title",
-        "#statement",
-        "#flags",
-        "#failing",
-        "#log",
-        "#attempt",
-        "#steps",
-    ):
+    in_the_dialog = ("#trial-title", "#statement", "#flags", "#failing", "#log", "#attempt", "#steps")
+    for part in ("h1", "#map tbody th", *in_the_dialog):
         assert MARKUP in page.text_content(part)
     assert page.locator("img").count() == 0
 
 
 def test_text_stays_text_in_markdown(marked_up, tmp_path):
-    markdown = report(tmp_path, marked_up, marked_up)[1].read_text()
+    markdown = report(tmp_path, marked_up, marked_up).markdown.read_text()
     html = MarkdownIt().enable("table").render(markdown)
     for active in ("<img", "<a ", "<strong>b", "@team", "#12", "https://"):
         assert active not in html
@@ -136,15 +135,22 @@ def test_text_stays_text_in_markdown(marked_up, tmp_path):
 def test_the_csv_has_a_row_a_trial_and_no_formula(tmp_path):
     tasks = [make_task(1, title='=HYPERLINK("x")', area=" +é")]
     run = make_run("PE", tasks=tasks, sample=True, reviews=[make_review("t1", 1, minutes=2.5, comment="@a\nb")])
-    first, second = csv_rows(report(tmp_path, write_run(tmp_path, run))[2])
-    assert (first["title"], first["area"], first["comment"]) == ('\'=HYPERLINK("x")', "' +é", "'@a\nb")
-    assert (first["sample"], first["decision"], first["minutes"], first["cost_usd"]) == ("True", "merge", "2.5", "0.1")
-    assert (second["outcome"], second["decision"]) == ("error", "")
+    first, second = csv_rows(report(tmp_path, write_run(tmp_path, run)).csv)
+    assert first["title"] == '\'=HYPERLINK("x")'
+    assert first["area"] == "' +é"
+    assert first["comment"] == "'@a\nb"
+    assert first["sample"] == "True"
+    assert first["decision"] == "merge"
+    assert first["minutes"] == "2.5"
+    assert first["cost_usd"] == "0.1"
+    assert second["outcome"] == "error"
+    assert second["decision"] == ""
 
 
 def test_samples_and_weaker_evidence_are_labelled(tmp_path):
     run = make_run("P", sample=True, tasks=[make_task(1, evidence="exit_status")])
-    for path in report(tmp_path, write_run(tmp_path, run))[:2]:
+    reports = report(tmp_path, write_run(tmp_path, run))
+    for path in (reports.html, reports.markdown):
         assert "bundled sample patches" in path.read_text()
         assert "Weaker evidence" in path.read_text()
 
@@ -153,14 +159,14 @@ def test_samples_and_weaker_evidence_are_labelled(tmp_path):
 def test_a_run_with_nothing_scored_is_reported(tmp_path, sweep, rows):
     empty = write_run(tmp_path / "empty", make_run(*rows, cost=None))
     for folders in ([empty], [empty, *sweep]):
-        assert "No trial was scored" in report(tmp_path, *folders)[0].read_text()
+        assert "No trial was scored" in report(tmp_path, *folders).html.read_text()
 
 
 def test_lost_files_and_bytes_that_are_not_text_do_not_cost_the_report(page, tmp_path):
     folder = write_run(tmp_path, make_run("P"), diff=diff_of("caf").encode() + b"+\xe9\xff\x00\n")
     (tmp_path / "transcripts/t1/1.json").unlink()
     folder.fix_path("t1").unlink()
-    page.goto(report(tmp_path, folder)[0].as_uri())
+    page.goto(report(tmp_path, folder).html.as_uri())
     page.click("#grid button")
     page.wait_for_selector("dialog[open]")
     assert r"+\xe9\xff\x00" in page.inner_text("#attempt")
@@ -173,7 +179,7 @@ def test_long_text_is_cut_to_the_limit_and_says_where_the_rest_is(page, tmp_path
     noise = random.Random(1).randbytes(150_000).hex()
     steps = [Step(role="tool", text=f"{number} {noise[number * 900 :][:900]}") for number in range(300)]
     folder = write_run(tmp_path, make_run("FFFFF", "FFFFF", trial={"log": noise}), diff=diff_of(noise), steps=steps)
-    html = report(tmp_path, folder)[0]
+    html = report(tmp_path, folder).html
     assert html.stat().st_size < 200_000
     page.goto(html.as_uri())
     page.click("#grid button")
@@ -186,4 +192,4 @@ def test_long_text_is_cut_to_the_limit_and_says_where_the_rest_is(page, tmp_path
 def test_a_diff_shows_its_code_before_its_prose(tmp_path):
     prose, code = (f"diff --git a/{name} b/{name}\n+line\n" for name in ("CHANGELOG", "shop.py"))
     (tmp_path / "1.diff").write_text(prose + code)
-    assert read_diff(tmp_path / "1.diff", 1000)["text"] == code + prose
+    assert diff_excerpt(tmp_path / "1.diff", 1000)["text"] == code + prose

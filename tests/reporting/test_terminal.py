@@ -8,6 +8,7 @@ from runner.analysis.comparison import compare, compare_sweep
 from runner.analysis.summary import summarise
 from runner.config.schema.decision import DecisionSettings
 from runner.reporting.terminal.console import console
+from runner.reporting.terminal.progress import notice
 from runner.reporting.terminal.tables import print_comparison, print_summary, print_sweep
 from runner.reporting.text.wording import percent, usd
 
@@ -15,9 +16,10 @@ SETTINGS = DecisionSettings()
 
 
 @pytest.fixture
-def printed(monkeypatch):
+def printed():
     """What a call prints at 80 columns, with wrapping undone."""
-    monkeypatch.setattr(console, "_width", 80)
+    width = console.width
+    console.width = 80
 
     def capture(show, *values):
         with console.capture() as captured:
@@ -25,7 +27,8 @@ def printed(monkeypatch):
         assert "…" not in captured.get()
         return " ".join(captured.get().split())
 
-    return capture
+    yield capture
+    console.width = width
 
 
 def show_run(run):
@@ -90,12 +93,18 @@ def test_a_sweep_names_a_winner_only_when_it_beats_all(printed):
     assert "cannot tell the runs apart" in sweep(20, 22, 24)
 
 
+def test_a_notice_is_printed_and_logged_as_a_warning(printed, caplog):
+    assert printed(notice, "The disk is 95% full.") == "The disk is 95% full."
+    assert caplog.messages == ["The disk is 95% full."]
+    assert caplog.records[0].levelname == "WARNING"
+
+
 def test_rounding_never_claims_all_none_or_free():
     assert [percent(share) for share in (0, 0.004, 0.995, 1)] == ["0%", "<1%", ">99%", "100%"]
     assert [usd(cost) for cost in (0, 0.00001, 0.004, 1234.5)] == ["$0.00", "<$0.0001", "$0.0040", "$1,234.50"]
 
 
 def test_ending_a_run_imports_nothing_heavy():
-    check = "import sys, runner.reporting.terminal, runner.reporting.report; print(*sys.modules)"
+    check = "import sys, runner.reporting.terminal.tables, runner.reporting.report; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "scipy", "aiohttp", "git"} & set(loaded)

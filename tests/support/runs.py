@@ -27,7 +27,9 @@ def diff_of(line):
 
 
 def make_task(number, merged_at=None, **fields):
-    change = merged_at and Change(commit="c", base_commit="b", message="", started_at=merged_at, merged_at=merged_at)
+    change = None
+    if merged_at:
+        change = Change(commit="c", base_commit="b", message="", started_at=merged_at, merged_at=merged_at)
     defaults = {
         "id": f"t{number}",
         "source": "git",

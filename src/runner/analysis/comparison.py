@@ -1,25 +1,25 @@
 """Two runs, two groups of runs or a whole sweep, paired on identical tasks: comparison.json."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Literal
 
-from runner.analysis.changes import Changed, Pair, served_version_warning, what_changed
-from runner.analysis.intervals import ALPHA, Interval, Scores, detectable_gap, difference_interval
+from runner.analysis.changes import PairedResults, SetupChange, served_version_warning, setup_changes
+from runner.analysis.intervals import ALPHA, Interval, ScoreStats, detectable_gap, difference_interval
 from runner.analysis.measures import Measures, measure
-from runner.analysis.merging import Assumptions
-from runner.analysis.results import TaskResult, pooled_results
+from runner.analysis.merging import ReviewAssumptions
+from runner.analysis.results import TaskResult, pooled_results, scored_trials
 from runner.config.schema.decision import DecisionSettings
 from runner.errors import SetupError
 from runner.records import Record, Run, Stored
 
 __all__ = ["Comparison", "SweepComparison", "compare", "compare_sweep", "served_version_warning"]
 
-Finding = Literal["better", "worse", "equivalent", "undecided"]
+ComparisonVerdict = Literal["better", "worse", "equivalent", "undecided"]
+_MOST_URGENT_FIRST: tuple[ComparisonVerdict, ...] = ("worse", "better", "undecided", "equivalent")
 
 
-class Side(Measures):
+class ComparisonSide(Measures):
     """One run or group, measured on the tasks that count in the comparison."""
 
     name: str
@@ -27,7 +27,9 @@ class Side(Measures):
     sample: bool
 
 
-class Moved(Record):
+class MovedTask(Record):
+    """A task whose pass rate differs between the two sides."""
+
     task: str
     title: str
     area: str
@@ -35,14 +37,16 @@ class Moved(Record):
     candidate: float
 
 
-class LeftOut(Record):
+class UnpairedTasks(Record):
     only_in_baseline: int
     only_in_candidate: int
     unscored: int  # in both, but without a scored trial in one
 
 
 class Comparison(Stored):
-    verdict: Finding
+    """A candidate against a baseline, on the tasks that both scored."""
+
+    verdict: ComparisonVerdict
     difference: float  # the candidate's pass rate minus the baseline's
     difference_low: float
     difference_high: float
@@ -50,28 +54,30 @@ class Comparison(Stored):
     equivalence_margin: float
     detectable_gap: float | None
     paired_tasks: int
-    left_out: LeftOut
-    gained: tuple[Moved, ...]
-    lost: tuple[Moved, ...]
-    changed: tuple[Changed, ...]
-    baseline: Side
-    candidate: Side
+    left_out: UnpairedTasks
+    gained: tuple[MovedTask, ...]
+    lost: tuple[MovedTask, ...]
+    changed: tuple[SetupChange, ...]
+    baseline: ComparisonSide
+    candidate: ComparisonSide
 
 
 class SweepComparison(Stored):
-    verdict: Finding  # of the later runs against the first: the most pressing of theirs
-    runs: tuple[Side, ...]  # each on all its tasks, in the sweep's order
+    """Every run of a sweep against every other."""
+
+    verdict: ComparisonVerdict  # of the later runs against the first: the most urgent of theirs
+    runs: tuple[ComparisonSide, ...]  # each on all its tasks, in the sweep's order
     unbeaten: tuple[str, ...]  # names of the compared runs that no other is shown to beat
     comparisons: tuple[Comparison, ...]  # every pair that shares a scored task
 
 
-@dataclass(frozen=True)
-class _Group:
-    runs: Sequence[Run]
-    results: dict[str, TaskResult]
+class _RunGroup:
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs = runs
+        self.results = pooled_results(runs)
 
-    def side(self, results: Sequence[TaskResult], assumptions: Assumptions) -> Side:
-        return Side(
+    def measured_on(self, results: Sequence[TaskResult], assumptions: ReviewAssumptions) -> ComparisonSide:
+        return ComparisonSide(
             **dict(measure(results, assumptions)),
             name=" + ".join(dict.fromkeys(run.info.name for run in self.runs)),
             runs=tuple(run.info.id for run in self.runs),
@@ -79,38 +85,35 @@ class _Group:
         )
 
 
-def _group(runs: Sequence[Run]) -> _Group:
-    return _Group(runs, pooled_results(runs))
-
-
-def judge(interval: Interval, margin: float) -> Finding:
-    if interval.low > 0:
+def verdict_of(difference: Interval, margin: float) -> ComparisonVerdict:
+    if difference.low > 0:
         return "better"
-    if interval.high < 0:
+    if difference.high < 0:
         return "worse"
-    return "equivalent" if -margin <= interval.low and interval.high <= margin else "undecided"
+    return "equivalent" if -margin <= difference.low and difference.high <= margin else "undecided"
 
 
-def _moved(pairs: Sequence[Pair], direction: int) -> tuple[Moved, ...]:
-    moves = [
-        Moved(
+def _moved_tasks(pairs: Iterable[PairedResults]) -> tuple[MovedTask, ...]:
+    """The largest move comes first."""
+    return tuple(
+        MovedTask(
             task=new.task.id, title=new.task.title, area=new.task.area, baseline=old.pass_rate, candidate=new.pass_rate
         )
-        for old, new in pairs
-        if (new.pass_rate - old.pass_rate) * direction > 0
-    ]
-    return tuple(sorted(moves, key=lambda move: -abs(move.candidate - move.baseline)))
+        for old, new in sorted(pairs, key=lambda pair: -abs(pair.difference))
+    )
 
 
-def _compare(old: _Group, new: _Group, margin: float, assumptions: Assumptions, alpha: float) -> Comparison | None:
-    shared = [(result, new.results[digest]) for digest, result in old.results.items() if digest in new.results]
-    pairs = [(before, after) for before, after in shared if before.scored and after.scored]
+def _compare_groups(
+    old: _RunGroup, new: _RunGroup, margin: float, assumptions: ReviewAssumptions, alpha: float
+) -> Comparison | None:
+    shared = [PairedResults(old.results[task], new.results[task]) for task in old.results if task in new.results]
+    pairs = [pair for pair in shared if pair.baseline.scored and pair.candidate.scored]
     if not pairs:
         return None
-    differences = Scores.of([after.pass_rate - before.pass_rate for before, after in pairs])
+    differences = ScoreStats.of([pair.difference for pair in pairs])
     interval = difference_interval(differences, alpha)
     return Comparison(
-        verdict=judge(interval, margin),
+        verdict=verdict_of(interval, margin),
         difference=differences.mean,
         difference_low=interval.low,
         difference_high=interval.high,
@@ -118,25 +121,25 @@ def _compare(old: _Group, new: _Group, margin: float, assumptions: Assumptions, 
         equivalence_margin=margin,
         detectable_gap=detectable_gap(differences, alpha),
         paired_tasks=len(pairs),
-        left_out=LeftOut(
+        left_out=UnpairedTasks(
             only_in_baseline=len(old.results) - len(shared),
             only_in_candidate=len(new.results) - len(shared),
             unscored=len(shared) - len(pairs),
         ),
-        gained=_moved(pairs, +1),
-        lost=_moved(pairs, -1),
-        changed=what_changed(old.runs, new.runs, pairs),
-        baseline=old.side([before for before, _ in pairs], assumptions),
-        candidate=new.side([after for _, after in pairs], assumptions),
+        gained=_moved_tasks(pair for pair in pairs if pair.difference > 0),
+        lost=_moved_tasks(pair for pair in pairs if pair.difference < 0),
+        changed=setup_changes(old.runs, new.runs, pairs),
+        baseline=old.measured_on([pair.baseline for pair in pairs], assumptions),
+        candidate=new.measured_on([pair.candidate for pair in pairs], assumptions),
     )
 
 
 def compare(
     baseline: Sequence[Run], candidate: Sequence[Run], settings: DecisionSettings, hourly_usd: float
 ) -> Comparison:
-    old, new = _group(baseline), _group(candidate)
-    assumptions = Assumptions.configured(settings, hourly_usd)
-    if comparison := _compare(old, new, settings.equivalence_margin, assumptions, ALPHA):
+    old, new = _RunGroup(baseline), _RunGroup(candidate)
+    assumptions = ReviewAssumptions.from_settings(settings, hourly_usd)
+    if comparison := _compare_groups(old, new, settings.equivalence_margin, assumptions, ALPHA):
         return comparison
     if old.results.keys() & new.results.keys():
         raise SetupError("No task has a scored trial on both sides. Finish the runs, then compare them.")
@@ -148,23 +151,22 @@ def compare(
 
 def compare_sweep(runs: Sequence[Run], settings: DecisionSettings, hourly_usd: float) -> SweepComparison:
     """Every pair, with intervals widened (Bonferroni) so that all of them hold together 95% of the time."""
-    groups = [_group([run]) for run in runs]
-    assumptions = Assumptions.configured(settings, hourly_usd)
-    pairs = list(combinations([group for group in groups if any(r.scored for r in group.results.values())], 2))
-    comparisons = [
-        comparison
-        for old, new in pairs
-        if (comparison := _compare(old, new, settings.equivalence_margin, assumptions, ALPHA / len(pairs)))
-    ]
-    sides = [group.side(list(group.results.values()), assumptions) for group in groups]
+    groups = [_RunGroup([run]) for run in runs]
+    assumptions = ReviewAssumptions.from_settings(settings, hourly_usd)
+    pairs = list(combinations([group for group in groups if scored_trials(group.results.values())], 2))
+    comparisons = []
+    for old, new in pairs:
+        if comparison := _compare_groups(old, new, settings.equivalence_margin, assumptions, ALPHA / len(pairs)):
+            comparisons.append(comparison)
+    sides = [group.measured_on(list(group.results.values()), assumptions) for group in groups]
+
     compared = {side.runs for each in comparisons for side in (each.baseline, each.candidate)}
     beaten = {each.baseline.runs for each in comparisons if each.verdict == "better"}
     beaten |= {each.candidate.runs for each in comparisons if each.verdict == "worse"}
     against_first = {each.candidate.runs: each.verdict for each in comparisons if each.baseline.runs == sides[0].runs}
-    findings = {against_first.get(side.runs, "undecided") for side in sides[1:]}
-    most_pressing_first: tuple[Finding, ...] = ("worse", "better", "undecided", "equivalent")
+    verdicts: list[ComparisonVerdict] = [against_first.get(side.runs, "undecided") for side in sides[1:]]
     return SweepComparison(
-        verdict=next((finding for finding in most_pressing_first if finding in findings), "undecided"),
+        verdict=min(verdicts, key=_MOST_URGENT_FIRST.index, default="undecided"),
         runs=tuple(sides),
         unbeaten=tuple(side.name for side in sides if side.runs in compared - beaten),
         comparisons=tuple(comparisons),

@@ -5,10 +5,10 @@ from dataclasses import replace
 from math import ceil
 from typing import Literal
 
-from runner.analysis.intervals import Interval, Scores, rate_interval
-from runner.analysis.measures import Measures, measure, pass_scores, spread
-from runner.analysis.merging import Assumptions, Merging
-from runner.analysis.results import TaskResult, all_scored
+from runner.analysis.intervals import Interval, ScoreStats, rate_interval
+from runner.analysis.measures import Measures, distribution, measure, pass_scores
+from runner.analysis.merging import MergeMeasures, ReviewAssumptions
+from runner.analysis.results import TaskResult, scored_trials
 from runner.config.schema.decision import DecisionSettings
 
 Decision = Literal["unattended", "assist", "not_yet", "unknown"]
@@ -16,12 +16,14 @@ Scrutiny = Literal["spot_check", "skim", "full", "line_by_line"]
 
 MOST_TASKS_TO_SETTLE = 500
 CEILING_HEADROOM = 1.5
-STRAYING_RATE = 0.25
-SPRAWLING_RATIO = 3
-CONFIRMING_MERGE_SHARE = 0.5
+WARNING_OUTSIDE_AREA_RATE = 0.25
+WARNING_LINES_RATIO = 3
+SPOT_CHECK_MERGE_SHARE = 0.5
 
 
-class Area(Measures):
+class AreaAssessment(Measures):
+    """An area's measures, with the decision that they support."""
+
     decision: Decision
     decided_low: float | None  # the pass rate's interval, lowered by what reviewers turned down
     decided_high: float | None
@@ -32,15 +34,7 @@ class Area(Measures):
     scrutiny: Scrutiny
 
 
-def decide(interval: Interval, settings: DecisionSettings, tampered: bool = False) -> Decision:
-    if interval.low >= settings.unattended_above and not tampered:
-        return "unattended"
-    if interval.low >= settings.assist_above:
-        return "assist"
-    return "not_yet" if interval.high < settings.not_yet_below else "unknown"
-
-
-def _after_review(scores: Scores, merging: Merging) -> Interval:
+def _interval_after_review(scores: ScoreStats, merging: MergeMeasures) -> Interval:
     """Reviews only ever lower a decision, and a few bad ones make it `unknown` before they make it `not_yet`."""
     low, high = rate_interval(scores)
     if merging.merge_share is None or merging.merge_share_high is None:
@@ -48,48 +42,66 @@ def _after_review(scores: Scores, merging: Merging) -> Interval:
     return Interval(low * merging.merge_share, high * merging.merge_share_high)
 
 
-def _settling(
-    scores: Scores, merging: Merging, settings: DecisionSettings, tampered: bool
-) -> tuple[int | None, Decision | None]:
-    now = decide(_after_review(scores, merging), settings, tampered)
-    if now in ("unknown", "assist"):
-        for more in range(1, MOST_TASKS_TO_SETTLE + 1):
-            later = decide(_after_review(replace(scores, count=scores.count + more), merging), settings, tampered)
-            if later not in (now, "unknown"):
-                return more, later
-    return None, None
+def _decide(scores: ScoreStats | None, measures: Measures, settings: DecisionSettings, more_tasks: int = 0) -> Decision:
+    """The decision, or what it would be after `more_tasks` further tasks that went like these."""
+    if scores is None:
+        return "unknown"
+    low, high = _interval_after_review(replace(scores, count=scores.count + more_tasks), measures.merging)
+    if low >= settings.unattended_above and "tampered" not in measures.failure_reasons:
+        return "unattended"
+    if low >= settings.assist_above:
+        return "assist"
+    return "not_yet" if high < settings.not_yet_below else "unknown"
+
+
+def _tasks_to_settle(scores: ScoreStats | None, measures: Measures, settings: DecisionSettings) -> int | None:
+    decision = _decide(scores, measures, settings)
+    if decision in ("unknown", "assist"):
+        for more_tasks in range(1, MOST_TASKS_TO_SETTLE + 1):
+            if _decide(scores, measures, settings, more_tasks) not in (decision, "unknown"):
+                return more_tasks
+    return None
 
 
 def _spend_ceiling(results: Sequence[TaskResult]) -> float | None:
-    """Room for nearly every attempt that passed, in whole cents."""
-    costs = spread(each.cost_usd for each in all_scored(results) if each.passed)
-    return ceil(round(costs.p90 * CEILING_HEADROOM * 100, 6)) / 100 if costs and costs.p90 else None
+    """A budget that covers nearly every attempt that passed, rounded up to whole cents."""
+    costs = distribution(each.cost_usd for each in scored_trials(results) if each.passed)
+    if costs is None or costs.p90 == 0:
+        return None
+    return ceil(round(costs.p90 * CEILING_HEADROOM * 100, 6)) / 100  # `round` keeps float error from adding a cent
 
 
-def _scrutiny(decision: Decision, measures: Measures, tampered: bool) -> Scrutiny:
-    strays = (measures.outside_area_rate or 0) > STRAYING_RATE
-    sprawls = measures.lines_ratio is not None and measures.lines_ratio.median > SPRAWLING_RATIO
-    suspect = tampered or strays or sprawls or "intent" in measures.failure_reasons
-    if decision == "unattended" and not suspect:
-        confirmed = (measures.merging.merge_share_low or 0) >= CONFIRMING_MERGE_SHARE and not measures.exit_status_tasks
-        return "spot_check" if confirmed else "skim"
-    return "full" if decision == "unattended" or (decision == "assist" and not suspect) else "line_by_line"
+def _has_warning_sign(measures: Measures) -> bool:
+    leaves_area = (measures.outside_area_rate or 0) > WARNING_OUTSIDE_AREA_RATE
+    large_diffs = measures.lines_ratio is not None and measures.lines_ratio.median > WARNING_LINES_RATIO
+    return leaves_area or large_diffs or "tampered" in measures.failure_reasons or "intent" in measures.failure_reasons
 
 
-def map_area(results: Sequence[TaskResult], settings: DecisionSettings, assumptions: Assumptions) -> Area:
-    measures, scores = measure(results, assumptions), pass_scores(results)
-    tampered = "tampered" in measures.failure_reasons
-    interval = _after_review(scores, measures.merging) if scores else None
-    decision = decide(interval, settings, tampered) if interval else "unknown"
-    more, later = _settling(scores, measures.merging, settings, tampered) if scores else (None, None)
-    return Area(
+def _scrutiny(decision: Decision, measures: Measures) -> Scrutiny:
+    if _has_warning_sign(measures):
+        return "full" if decision == "unattended" else "line_by_line"
+    if decision == "unattended":
+        reviews_confirm = (measures.merging.merge_share_low or 0) >= SPOT_CHECK_MERGE_SHARE
+        return "spot_check" if reviews_confirm and not measures.exit_status_tasks else "skim"
+    return "full" if decision == "assist" else "line_by_line"
+
+
+def assess_area(
+    results: Sequence[TaskResult], settings: DecisionSettings, assumptions: ReviewAssumptions
+) -> AreaAssessment:
+    measures = measure(results, assumptions)
+    scores = pass_scores(results)
+    decision = _decide(scores, measures, settings)
+    low, high = _interval_after_review(scores, measures.merging) if scores else (None, None)
+    more_tasks = _tasks_to_settle(scores, measures, settings)
+    return AreaAssessment(
         **dict(measures),
         decision=decision,
-        decided_low=interval.low if interval else None,
-        decided_high=interval.high if interval else None,
-        tampered=tampered,
-        tasks_to_settle=more,
-        would_settle_as=later,
+        decided_low=low,
+        decided_high=high,
+        tampered="tampered" in measures.failure_reasons,
+        tasks_to_settle=more_tasks,
+        would_settle_as=_decide(scores, measures, settings, more_tasks) if more_tasks else None,
         spend_ceiling_usd=None if decision == "not_yet" else _spend_ceiling(results),
-        scrutiny=_scrutiny(decision, measures, tampered),
+        scrutiny=_scrutiny(decision, measures),
     )

@@ -1,19 +1,19 @@
 """The measures of any group of tasks: a whole run, an area, a size or a kind."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from math import comb
 from statistics import fmean, quantiles
 
-from runner.analysis.intervals import Scores, rate_interval
-from runner.analysis.merging import Assumptions, Merging, measure_merging
-from runner.analysis.results import Scored, TaskResult, all_scored, ratio, total_cost
+from runner.analysis.intervals import ScoreStats, rate_interval
+from runner.analysis.merging import MergeMeasures, ReviewAssumptions, measure_merging
+from runner.analysis.results import TaskResult, grouped, mean_or_none, ratio, scored_trials, total_cost
 from runner.records import Record
 
 LARGEST_K = 10
 
 
-class Spread(Record):
+class Distribution(Record):
     count: int
     mean: float
     p10: float
@@ -25,6 +25,8 @@ class Spread(Record):
 
 
 class Measures(Record):
+    """Rates, counts and costs of a group of tasks. A figure that is not known is None."""
+
     tasks: int  # with a scored trial
     trials: int  # scored
     passes: int
@@ -46,64 +48,60 @@ class Measures(Record):
     repaired_rate: float | None  # this and the rest of the block: of the patches that applied
     modified_tests_rate: float | None
     outside_area_rate: float | None
-    files_outside_area: Spread | None
-    lines_ratio: Spread | None
-    files_ratio: Spread | None
+    files_outside_area: Distribution | None
+    lines_ratio: Distribution | None
+    files_ratio: Distribution | None
 
-    attempt_seconds: Spread | None
-    grading_seconds: Spread | None
+    attempt_seconds: Distribution | None
+    grading_seconds: Distribution | None
     cost_usd: float | None
     cost_per_trial_usd: float | None
     cost_per_pass_usd: float | None
-    merging: Merging
+    merging: MergeMeasures
 
 
-def spread(values: Iterable[float | None]) -> Spread | None:
+def distribution(values: Iterable[float | None]) -> Distribution | None:
     known = [value for value in values if value is not None]
     if not known:
         return None
-    cuts = quantiles(known, n=20, method="inclusive") if len(known) > 1 else known * 19
+    cuts = quantiles(known, n=20, method="inclusive") if len(known) > 1 else known * 19  # at 5%, 10%, ... 95%
     p10, p25, median, p75, p90 = (cuts[percent // 5 - 1] for percent in (10, 25, 50, 75, 90))
-    return Spread(
+    return Distribution(
         count=len(known), mean=fmean(known), p10=p10, p25=p25, median=median, p75=p75, p90=p90, max=max(known)
     )
 
 
-def pass_scores(results: Sequence[TaskResult]) -> Scores | None:
+def pass_scores(results: Sequence[TaskResult]) -> ScoreStats | None:
     rates = [result.pass_rate for result in results if result.scored]
-    return Scores.of(rates) if rates else None
+    return ScoreStats.of(rates) if rates else None
 
 
-def _share(facts: Iterable[bool]) -> float | None:
-    known = list(facts)
-    return ratio(sum(known), len(known))
+def _pass_rate_by_repeat(results: Sequence[TaskResult]) -> tuple[float | None, ...]:
+    by_repeat = grouped(scored_trials(results), lambda each: each.trial.repeat)
+    repeats = range(1, max(by_repeat, default=0) + 1)
+    return tuple(mean_or_none([each.passed for each in by_repeat[repeat]]) for repeat in repeats)
 
 
-def _by_repeat(scored: Sequence[Scored]) -> tuple[float | None, ...]:
-    passed: dict[int, list[bool]] = defaultdict(list)
-    for each in scored:
-        passed[each.trial.repeat].append(each.passed)
-    return tuple(_share(passed[repeat]) for repeat in range(1, max(passed, default=0) + 1))
+def _chance_of_all_k(results: Sequence[TaskResult], matching: Callable[[TaskResult], int]) -> dict[int, float]:
+    """For each k, the chance that k of a task's trials are all among its `matching` ones, over tasks with k trials."""
+    most_trials = max((len(result.scored) for result in results), default=0)
+    chances = {}
+    for k in range(1, min(LARGEST_K, most_trials) + 1):
+        eligible = [result for result in results if len(result.scored) >= k]
+        chances[k] = fmean(comb(matching(result), k) / comb(len(result.scored), k) for result in eligible)
+    return chances
 
 
-def _chance_all_among(counts: Sequence[tuple[int, int]]) -> dict[int, float]:
-    """From (chosen, tries) a task: the chance that k of a task's tries are all chosen, over tasks with k tries."""
-    largest = min(LARGEST_K, max((tries for _, tries in counts), default=0))
-    return {
-        k: fmean(comb(chosen, k) / comb(tries, k) for chosen, tries in counts if tries >= k)
-        for k in range(1, largest + 1)
-    }
-
-
-def measure(results: Sequence[TaskResult], assumptions: Assumptions) -> Measures:
+def measure(results: Sequence[TaskResult], assumptions: ReviewAssumptions) -> Measures:
     tried = [result for result in results if result.scored]
-    scored, scores = all_scored(tried), pass_scores(tried)
-    trials = [each.trial for each in scored]
+    trials = [each.trial for each in scored_trials(tried)]
     applied = [trial for trial in trials if trial.outcome in ("pass", "fail")]
+    files_outside_area = [trial.files_outside_area for trial in applied if trial.files_outside_area is not None]
     outcomes = Counter[str](trial.outcome for trial in trials)
     errors = sum(result.errors for result in results)
+    scores = pass_scores(tried)
     low, high = rate_interval(scores) if scores else (None, None)
-    all_fail = _chance_all_among([(len(result.scored) - result.passes, len(result.scored)) for result in tried])
+    all_fail = _chance_of_all_k(tried, lambda result: len(result.scored) - result.passes)
     cost = total_cost(result.cost_usd for result in results)
     return Measures(
         tasks=len(tried),
@@ -113,9 +111,9 @@ def measure(results: Sequence[TaskResult], assumptions: Assumptions) -> Measures
         pass_rate=scores.mean if scores else None,
         pass_rate_low=low,
         pass_rate_high=high,
-        pass_rate_by_repeat=_by_repeat(scored),
+        pass_rate_by_repeat=_pass_rate_by_repeat(tried),
         pass_at_k={k: 1 - chance for k, chance in all_fail.items()},
-        pass_all_k=_chance_all_among([(result.passes, len(result.scored)) for result in tried]),
+        pass_all_k=_chance_of_all_k(tried, lambda result: result.passes),
         flaky_tasks=sum(0 < result.passes < len(result.scored) for result in tried),
         exit_status_tasks=sum(result.task.evidence == "exit_status" for result in tried),
         outcomes=outcomes + Counter(error=errors),
@@ -123,14 +121,14 @@ def measure(results: Sequence[TaskResult], assumptions: Assumptions) -> Measures
         stopped_by=Counter(trial.stopped_by for trial in trials if trial.stopped_by),
         no_patch_rate=ratio(outcomes["no_patch"], len(trials)),
         apply_rate=ratio(len(applied), len(trials) - outcomes["no_patch"]),
-        repaired_rate=_share(trial.repaired for trial in applied),
-        modified_tests_rate=_share(trial.modified_tests for trial in applied),
-        outside_area_rate=_share(t.files_outside_area > 0 for t in applied if t.files_outside_area is not None),
-        files_outside_area=spread(trial.files_outside_area for trial in applied),
-        lines_ratio=spread(trial.lines_ratio for trial in applied),
-        files_ratio=spread(trial.files_ratio for trial in applied),
-        attempt_seconds=spread(trial.attempt_seconds for trial in trials),
-        grading_seconds=spread(trial.grading_seconds for trial in applied),
+        repaired_rate=mean_or_none([trial.repaired for trial in applied]),
+        modified_tests_rate=mean_or_none([trial.modified_tests for trial in applied]),
+        outside_area_rate=mean_or_none([files > 0 for files in files_outside_area]),
+        files_outside_area=distribution(files_outside_area),
+        lines_ratio=distribution(trial.lines_ratio for trial in applied),
+        files_ratio=distribution(trial.files_ratio for trial in applied),
+        attempt_seconds=distribution(trial.attempt_seconds for trial in trials),
+        grading_seconds=distribution(trial.grading_seconds for trial in applied),
         cost_usd=cost,
         cost_per_trial_usd=ratio(cost, len(trials)),
         cost_per_pass_usd=ratio(cost, outcomes["pass"]),

@@ -1,16 +1,22 @@
 """A run regrouped by task, which is the unit of every rate."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import fsum
-from typing import NamedTuple
+from statistics import fmean
+from typing import NamedTuple, TypeVar
 
 from runner.records import Review, Run, Task, Trial, TrialKey
 
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
-class Scored(NamedTuple):
+
+class ScoredTrial(NamedTuple):
+    """A trial that did not end in an error, with its latest review and the cost of its calls."""
+
     trial: Trial
     review: Review | None
     cost_usd: float | None
@@ -22,8 +28,10 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class TaskResult:
+    """How one task went over all its repeats."""
+
     task: Task
-    scored: tuple[Scored, ...]
+    scored: tuple[ScoredTrial, ...]
     errors: int
     cost_usd: float | None  # of every call, those of unscored and unfinished trials too
 
@@ -36,64 +44,66 @@ class TaskResult:
         return self.passes / len(self.scored)
 
 
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> defaultdict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def ratio(part: float | None, whole: float) -> float | None:
+    return None if part is None or whole == 0 else part / whole
+
+
+def mean_or_none(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None
+
+
 def total_cost(costs: Iterable[float | None]) -> float | None:
-    """Unknown if any part is."""
+    """The sum, which is unknown if any part is."""
     parts = list(costs)
-    return None if None in parts else fsum(part or 0 for part in parts)
+    return None if None in parts else fsum(filter(None, parts))
 
 
-def standing_reviews(run: Run) -> dict[TrialKey, Review]:
+def latest_reviews(run: Run) -> dict[TrialKey, Review]:
     return {review.key: review for review in run.reviews}
 
 
 def _trial_costs(run: Run) -> dict[TrialKey, float | None]:
-    """Calls are the record. A trial without any brings its own cost, as replayed patches do."""
-    calls: dict[TrialKey, list[float | None]] = defaultdict(list)
-    for call in run.calls:
-        calls[call.key].append(call.cost_usd)
-    own = {trial.key: trial.cost_usd for trial in run.trials if trial.outcome != "error" or trial.cost_usd}
-    return own | {key: total_cost(costs) for key, costs in calls.items()}
+    """A trial costs what its calls did. One without calls, such as a replayed patch, states its own cost."""
+    costs = {trial.key: trial.cost_usd for trial in run.trials if trial.outcome != "error" or trial.cost_usd}
+    for key, calls in grouped(run.calls, lambda call: call.key).items():
+        costs[key] = total_cost(call.cost_usd for call in calls)
+    return costs
 
 
 def task_results(run: Run) -> list[TaskResult]:
-    costs, reviews = _trial_costs(run), standing_reviews(run)
-    trials: dict[str, list[Trial]] = defaultdict(list)
-    spent: dict[str, list[float | None]] = defaultdict(list)
-    for trial in run.trials:
-        trials[trial.task].append(trial)
-    for (task, _), cost in costs.items():
-        spent[task].append(cost)
-    return [
-        TaskResult(
-            task,
-            tuple(Scored(t, reviews.get(t.key), costs[t.key]) for t in trials[task.id] if t.outcome != "error"),
-            errors=sum(trial.outcome == "error" for trial in trials[task.id]),
-            cost_usd=total_cost(spent[task.id]),
-        )
-        for task in run.tasks
-    ]
+    costs = _trial_costs(run)
+    reviews = latest_reviews(run)
+    trials_by_task = grouped(run.trials, lambda trial: trial.task)
+    costed_by_task = grouped(costs, lambda key: key[0])
+    results = []
+    for task in run.tasks:
+        trials = trials_by_task[task.id]
+        scored = [ScoredTrial(t, reviews.get(t.key), costs[t.key]) for t in trials if t.outcome != "error"]
+        cost = total_cost(costs[key] for key in costed_by_task[task.id])
+        results.append(TaskResult(task, tuple(scored), errors=len(trials) - len(scored), cost_usd=cost))
+    return results
 
 
 def pooled_results(runs: Sequence[Run]) -> dict[str, TaskResult]:
-    """By task digest. A task that several runs tried is one task with more repeats."""
-    alike: dict[str, list[TaskResult]] = defaultdict(list)
-    for run in runs:
-        for result in task_results(run):
-            alike[result.task.digest].append(result)
+    """Results by task digest. A task that several runs tried counts as one task with more repeats."""
+    every_result = [result for run in runs for result in task_results(run)]
     return {
         digest: TaskResult(
-            results[-1].task,
-            tuple(each for result in results for each in result.scored),
+            task=results[-1].task,
+            scored=tuple(scored_trials(results)),
             errors=sum(result.errors for result in results),
             cost_usd=total_cost(result.cost_usd for result in results),
         )
-        for digest, results in alike.items()
+        for digest, results in grouped(every_result, lambda result: result.task.digest).items()
     }
 
 
-def all_scored(results: Iterable[TaskResult]) -> list[Scored]:
+def scored_trials(results: Iterable[TaskResult]) -> list[ScoredTrial]:
     return [each for result in results for each in result.scored]
-
-
-def ratio(part: float | None, whole: float) -> float | None:
-    return part / whole if part is not None and whole else None

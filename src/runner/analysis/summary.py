@@ -1,21 +1,20 @@
 """Everything measured of one run: summary.json."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import get_args
 
-from runner.analysis.decisions import Area, map_area
-from runner.analysis.intervals import Scores, rate_interval
+from runner.analysis.decisions import AreaAssessment, assess_area
+from runner.analysis.intervals import ScoreStats, rate_interval
 from runner.analysis.measures import Measures, measure
-from runner.analysis.merging import Assumptions
-from runner.analysis.results import TaskResult, task_results
+from runner.analysis.merging import ReviewAssumptions
+from runner.analysis.results import TaskResult, grouped, task_results
 from runner.config.schema.decision import DecisionSettings
 from runner.config.schema.tasks import Size
 from runner.records import Record, Run, Stored, Task
 
 
-class Weighted(Record):
+class WeightedPassRate(Record):
     """The pass rate if tasks came in the team's real mix."""
 
     pass_rate: float
@@ -28,10 +27,12 @@ class Weighted(Record):
 
 
 class Summary(Measures, Stored):
+    """A run's measures, overall and for each slice of its tasks."""
+
     run: str
     name: str
     sample: bool
-    control: bool  # the merged fixes or no change at all, which try the tasks and not a model
+    control: bool  # the merged fixes or no change at all, which test the tasks and not a model
     started_at: datetime
     task_set: str
     served_models: tuple[str, ...]
@@ -39,8 +40,8 @@ class Summary(Measures, Stored):
     estimated_calls: int  # priced from an estimate, as the provider gave no usage
     tokens: int
     settings: DecisionSettings
-    weighted: Weighted | None
-    areas: dict[str, Area]
+    weighted: WeightedPassRate | None
+    areas: dict[str, AreaAssessment]
     sizes: dict[str, Measures]
     kinds: dict[str, Measures]
     flagged_tasks: int
@@ -80,25 +81,25 @@ def served_models(runs: Iterable[Run]) -> tuple[str, ...]:
     return tuple(sorted(names))
 
 
-def _grouped(results: Iterable[TaskResult], label: Callable[[Task], str]) -> dict[str, list[TaskResult]]:
-    groups: dict[str, list[TaskResult]] = defaultdict(list)
-    for result in results:
-        groups[label(result.task)].append(result)
-    return dict(sorted(groups.items()))
+def _by_label(results: Iterable[TaskResult], label: str) -> dict[str, list[TaskResult]]:
+    """Results by their tasks' `area`, `size` or `kind`, in the order of the names."""
+    return dict(sorted(grouped(results, lambda result: getattr(result.task, label)).items()))
 
 
-def _weighted(results: Sequence[TaskResult], settings: DecisionSettings, history: dict[str, float]) -> Weighted | None:
-    mix = {name: weight for name, weight in (settings.work_mix or history).items() if weight > 0}
-    groups = _grouped((each for each in results if each.scored), lambda task: getattr(task, settings.work_mix_by))
+def _weighted_pass_rate(results: Sequence[TaskResult], settings: DecisionSettings, run: Run) -> WeightedPassRate | None:
+    mix = {name: weight for name, weight in (settings.work_mix or run.info.work_mix).items() if weight > 0}
+    groups = _by_label((result for result in results if result.scored), settings.work_mix_by)
     covered = {name: group for name, group in groups.items() if name in mix}
     if not covered:
         return None
-    scores = Scores.of(
-        [result.pass_rate for group in covered.values() for result in group],
-        [mix[name] / len(group) for name, group in covered.items() for _ in group],
-    )
+    rates: list[float] = []
+    weights: list[float] = []
+    for name, group in covered.items():
+        rates += [result.pass_rate for result in group]
+        weights += [mix[name] / len(group)] * len(group)
+    scores = ScoreStats.of(rates, weights)
     low, high = rate_interval(scores)
-    return Weighted(
+    return WeightedPassRate(
         pass_rate=scores.mean,
         pass_rate_low=low,
         pass_rate_high=high,
@@ -113,14 +114,15 @@ def _side_of_cutoff(task: Task, cutoff: str | None) -> str:
     """A cutoff given as a month or a year includes all of it."""
     if not cutoff or not task.change:
         return "undated"
-    return "before" if task.change.merged_at.date().isoformat()[: len(cutoff)] <= cutoff else "after"
+    merged_on = task.change.merged_at.date().isoformat()
+    return "before" if merged_on[: len(cutoff)] <= cutoff else "after"
 
 
 def summarise(run: Run, settings: DecisionSettings, hourly_usd: float) -> Summary:
     results = task_results(run)
-    assumptions = Assumptions.configured(settings, hourly_usd).informed_by(results)
-    sizes = _grouped(results, lambda task: task.size)
-    sides = _grouped(results, lambda task: _side_of_cutoff(task, run.info.training_cutoff))
+    assumptions = ReviewAssumptions.from_settings(settings, hourly_usd).updated_from(results)
+    sizes = _by_label(results, "size")
+    sides = grouped(results, lambda result: _side_of_cutoff(result.task, run.info.training_cutoff))
     dated = "before" in sides or "after" in sides
     return Summary(
         **dict(measure(results, assumptions)),
@@ -135,16 +137,13 @@ def summarise(run: Run, settings: DecisionSettings, hourly_usd: float) -> Summar
         estimated_calls=sum(call.estimated for call in run.calls),
         tokens=sum(call.usage.total for call in run.calls),
         settings=settings,
-        weighted=_weighted(results, settings, run.info.work_mix),
-        areas={
-            name: map_area(group, settings, assumptions)
-            for name, group in _grouped(results, lambda task: task.area).items()
-        },
+        weighted=_weighted_pass_rate(results, settings, run),
+        areas={area: assess_area(group, settings, assumptions) for area, group in _by_label(results, "area").items()},
         sizes={size: measure(sizes[size], assumptions) for size in get_args(Size) if size in sizes},
-        kinds={kind: measure(group, assumptions) for kind, group in _grouped(results, lambda task: task.kind).items()},
+        kinds={kind: measure(group, assumptions) for kind, group in _by_label(results, "kind").items()},
         flagged_tasks=sum(bool(task.flags) for task in run.tasks),
         unflagged=measure([result for result in results if not result.task.flags], assumptions),
         training_cutoff=run.info.training_cutoff,
-        before_cutoff=measure(sides.get("before", []), assumptions) if dated else None,
-        after_cutoff=measure(sides.get("after", []), assumptions) if dated else None,
+        before_cutoff=measure(sides["before"], assumptions) if dated else None,
+        after_cutoff=measure(sides["after"], assumptions) if dated else None,
     )

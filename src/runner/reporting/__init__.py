@@ -1,1 +1,1 @@
-"""The terminal, the reports and the review page."""
+"""Results for people to read: in the terminal, as HTML, and as Markdown or CSV."""

@@ -2,23 +2,23 @@
 
 import hashlib
 import random
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from runner.analysis.results import standing_reviews
+from runner.analysis.results import grouped, latest_reviews
 from runner.records import Record, Review, Task, TrialKey
 from runner.storage.runs import RunFolder
 
 LONGEST_REVIEW_MINUTES = 24 * 60
 
 
-class Judgement(Record):
+class ReviewForm(Record):
     """What a reviewer says of one patch, on the page or in a CSV."""
 
     decision: Literal["merge", "request_changes", "reject"]
@@ -27,49 +27,54 @@ class Judgement(Record):
     comment: str = ""
     reviewer: str = ""
 
-    def of(self, key: TrialKey) -> Review:
+    def as_review(self, key: TrialKey) -> Review:
         """Asking for changes takes a second round, unless the reviewer counted them."""
-        rounds = self.rounds or (2 if self.decision == "request_changes" else 1)
+        task, repeat = key
+        default_rounds = 2 if self.decision == "request_changes" else 1
         said = self.model_dump(exclude={"rounds"})
-        return Review(**said, rounds=rounds, task=key[0], repeat=key[1], reviewed_at=datetime.now(UTC))
+        rounds = self.rounds or default_rounds
+        return Review(**said, rounds=rounds, task=task, repeat=repeat, reviewed_at=datetime.now(UTC))
 
 
 @dataclass
-class Patch:
-    """Trials that gave the very same diff for a task are reviewed once."""
+class PatchToReview:
+    """A diff for a task. It is reviewed once for all the trials that gave exactly that diff."""
 
     task: Task
     diff: Path
     sample: bool
     trials: list[tuple[RunFolder, TrialKey]] = field(default_factory=list)
-    judgement: Judgement | None = None
+    form: ReviewForm | None = None  # None until it is reviewed
 
-    def record(self, judgement: Judgement) -> None:
+    def record(self, form: ReviewForm) -> None:
         for folder, key in self.trials:
-            folder.journal.append(judgement.of(key))
-        self.judgement = judgement
+            folder.journal.append(form.as_review(key))
+        self.form = form
 
 
-def awaiting_review(folders: Sequence[RunFolder], failing: bool) -> list[Patch]:
-    patches: dict[tuple[str, bytes], Patch] = {}
+def awaiting_review(folders: Sequence[RunFolder], failing: bool) -> list[PatchToReview]:
+    outcomes = ("pass", "fail") if failing else ("pass",)
+    patches: dict[tuple[str, bytes], PatchToReview] = {}
     for folder in folders:
         run = folder.load()
-        tasks, reviewed = {task.id: task for task in run.tasks}, standing_reviews(run)
+        tasks = {task.id: task for task in run.tasks}
+        reviewed = latest_reviews(run)
         for trial in run.trials:
-            wanted = trial.outcome == "pass" or (failing and trial.outcome == "fail")
-            if wanted and trial.key not in reviewed and trial.diff and (diff := folder.path / trial.diff).is_file():
-                task = tasks[trial.task]
+            if trial.outcome not in outcomes or trial.key in reviewed or not trial.diff:
+                continue
+            task, diff = tasks[trial.task], folder.path / trial.diff
+            if diff.is_file():
                 content = (task.digest, hashlib.sha256(diff.read_bytes()).digest())
-                patches.setdefault(content, Patch(task, diff, run.info.sample)).trials.append((folder, trial.key))
-    return _spread_over_tasks(list(patches.values()))
+                patch = patches.setdefault(content, PatchToReview(task, diff, run.info.sample))
+                patch.trials.append((folder, trial.key))
+    return _in_review_order(list(patches.values()))
 
 
-def _spread_over_tasks(patches: list[Patch]) -> list[Patch]:
+def _in_review_order(patches: list[PatchToReview]) -> list[PatchToReview]:
     """At random, but each task once before any twice, so that stopping early leaves a wide and fair sample."""
     random.shuffle(patches)
-    seen = Counter[str]()
-    rounds: dict[int, list[Patch]] = defaultdict(list)
-    for patch in patches:
-        seen[patch.task.digest] += 1
-        rounds[seen[patch.task.digest]].append(patch)
-    return [patch for each in rounds.values() for patch in random.sample(each, len(each))]
+    ordered = []
+    for one_of_each_task in zip_longest(*grouped(patches, lambda patch: patch.task.digest).values()):
+        batch = [patch for patch in one_of_each_task if patch]
+        ordered += random.sample(batch, len(batch))
+    return ordered

@@ -1,1 +1,1 @@
-"""The parts of the HTML report."""
+"""The HTML report, and the page frame that it shares with the review page."""

@@ -1,24 +1,25 @@
-"""Where the marks go in the report's two charts. Across is 0 to 1; up is the pass rate."""
+"""Where the points go in the report's two charts. `x` runs from 0 to 1, and the height is the pass rate."""
 
+import logging
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from math import floor, log10
+from math import ceil, floor, log10
 
-from runner.analysis.summary import Summary
 from runner.errors import SetupError
 from runner.records import Stored
 from runner.reporting.text import wording
 from runner.storage.files import read_record
 from runner.storage.runs import RunFolder
 
+logger = logging.getLogger(__name__)
+
 TREND_RUNS = 40
 TREND_DATES = 5
 
 
-class Result(Stored):
-    """The part of a summary that the charts draw."""
+class ChartedRun(Stored):
+    """The part of a run's summary that the charts draw."""
 
     run: str
     name: str
@@ -32,64 +33,64 @@ class Result(Stored):
 
     @property
     def label(self) -> str:
-        return wording.labelled(self.name, self.sample)
+        return wording.run_name(self)
 
 
 @dataclass(frozen=True)
-class Mark:
-    across: float
-    result: Result
+class ChartPoint:
+    x: float
+    run: ChartedRun
     note: str
-    hollow: bool = False
+    hollow: bool = False  # the run is on other tasks than the report's
 
 
 @dataclass(frozen=True)
 class Chart:
-    marks: list[Mark]
-    ticks: list[tuple[float, str]]
-    links: list[tuple[Mark, Mark]] = field(default_factory=list)
+    points: Sequence[ChartPoint] = ()
+    ticks: Sequence[tuple[float, str]] = ()  # x and label
+    lines: Sequence[tuple[ChartPoint, ChartPoint]] = ()
 
 
-def results_of(summaries: Iterable[Summary]) -> list[Result]:
-    return [Result.model_validate(summary, from_attributes=True) for summary in summaries if summary.trials]
-
-
-def earlier_results(history: Iterable[RunFolder]) -> list[Result]:
-    """Runs that never finished, or scored nothing, have no place in a trend."""
-    results = []
+def earlier_runs(history: Iterable[RunFolder]) -> list[ChartedRun]:
+    runs = []
     for folder in history:
-        with suppress(FileNotFoundError, SetupError):
-            results.append(read_record(folder.path / "summary.json", Result))
-    return results
+        try:
+            runs.append(read_record(folder.path / "summary.json", ChartedRun))
+        except (FileNotFoundError, SetupError) as error:  # it never finished, or scored nothing
+            logger.debug("%s is left out of the trend: %s", folder.path, error)
+    return runs
 
 
-def cost_chart(results: Sequence[Result]) -> Chart:
-    priced = [(result, result.cost_per_trial_usd) for result in results if result.cost_per_trial_usd is not None]
-    if not (most := max((cost for _, cost in priced), default=0)):
-        return Chart([], [])
-    unit = 10 ** floor(log10(most / 4))
-    end = 4 * next(step * unit for step in (1, 2, 3, 5, 10, 20) if 4 * step * unit >= most * 1.05)
+def cost_chart(runs: Sequence[ChartedRun]) -> Chart:
+    priced = [(run, run.cost_per_trial_usd) for run in runs if run.cost_per_trial_usd is not None]
+    highest = max((cost for _, cost in priced), default=0)
+    if not highest:
+        return Chart()
+    # The axis is four round steps long, with a little room after the highest cost.
+    magnitude = 10 ** floor(log10(highest / 4))
+    axis_end = 4 * next(step * magnitude for step in (1, 2, 3, 5, 10, 20) if 4 * step * magnitude >= highest * 1.05)
     return Chart(
-        [Mark(cost / end, result, f"{wording.usd(cost)} a trial") for result, cost in priced],
-        [(quarter / 4, wording.usd(end * quarter / 4)) for quarter in range(5)],
+        points=[ChartPoint(cost / axis_end, run, f"{wording.usd(cost)} a trial") for run, cost in priced],
+        ticks=[(quarter / 4, wording.usd(axis_end * quarter / 4)) for quarter in range(5)],
     )
 
 
-def trend_chart(results: Sequence[Result], earlier: Sequence[Result]) -> Chart:
+def trend_chart(reported: Sequence[ChartedRun], earlier: Sequence[ChartedRun]) -> Chart:
     """Runs are evenly spaced in the order they began, as they tend to come in bursts."""
-    runs, task_sets = {result.run for result in results}, {result.task_set for result in results}
-    others = sorted((result for result in earlier if result.run not in runs), key=lambda result: result.started_at)
+    reported_ids = {each.run for each in reported}
+    others = sorted((each for each in earlier if each.run not in reported_ids), key=lambda each: each.started_at)
     if not others:
-        return Chart([], [])
-    ordered = sorted([*others[-TREND_RUNS:], *results], key=lambda result: result.started_at)
-    marks = [
-        Mark((place + 0.5) / len(ordered), result, wording.day(result.started_at), result.task_set not in task_sets)
-        for place, result in enumerate(ordered)
-    ]
-    links, last = [], dict[str, Mark]()
-    for mark in marks:
-        if mark.result.label in last:
-            links.append((last[mark.result.label], mark))
-        last[mark.result.label] = mark
-    dates = {mark.note: mark.across for mark in marks[:: -(-len(marks) // TREND_DATES)][::-1]}
-    return Chart(marks, [(across, date) for date, across in dates.items()], links)
+        return Chart()
+    runs = sorted([*others[-TREND_RUNS:], *reported], key=lambda each: each.started_at)
+    task_sets = {each.task_set for each in reported}
+    points, lines = [], []
+    last_by_label: dict[str, ChartPoint] = {}
+    for index, run in enumerate(runs):
+        point = ChartPoint((index + 0.5) / len(runs), run, wording.day(run.started_at), run.task_set not in task_sets)
+        points.append(point)
+        if run.label in last_by_label:
+            lines.append((last_by_label[run.label], point))
+        last_by_label[run.label] = point
+    stride = ceil(len(points) / TREND_DATES)
+    x_by_date = {point.note: point.x for point in reversed(points[::stride])}  # a date goes under its first point
+    return Chart(points, [(x, date) for date, x in x_by_date.items()], lines)

@@ -1,12 +1,15 @@
 """Progress bars and one-line messages."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from runner.reporting.terminal.console import console, plain
 
-LOG_EVERY_SECONDS = 30
+logger = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_LINES = 30
 
 
 def say(text: str, style: str = "") -> None:
@@ -15,32 +18,35 @@ def say(text: str, style: str = "") -> None:
 
 
 def notice(text: str) -> None:
+    """Print a warning, and log it."""
+    logger.warning("%s", text)
     say(text, "yellow")
 
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
-    """Gives the function to call as each item ends. Without a terminal, a line is printed now and then."""
+    """Give the function to call as each item ends. Without a terminal, a line is printed now and then."""
     if not console.is_terminal:
-        yield _Lines(label, total).advance
+        yield _progress_in_lines(label, total)
         return
     from rich import progress as bars
 
-    columns = bars.TextColumn(label), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn()
-    with bars.Progress(
-        *columns, bars.TimeRemainingColumn(), console=console, transient=True, refresh_per_second=4
-    ) as bar:
+    counts = (bars.TextColumn(label), bars.BarColumn(), bars.MofNCompleteColumn())
+    times = (bars.TimeElapsedColumn(), bars.TimeRemainingColumn())
+    with bars.Progress(*counts, *times, console=console, transient=True, refresh_per_second=4) as bar:
         item = bar.add_task(label, total=total)
         yield lambda: bar.advance(item)
 
 
-class _Lines:
-    def __init__(self, label: str, total: int) -> None:
-        self._label, self._total, self._done = label, total, 0
-        self._next_line = time.monotonic() + LOG_EVERY_SECONDS
+def _progress_in_lines(label: str, total: int) -> Callable[[], None]:
+    done = 0
+    printed_at = time.monotonic()
 
-    def advance(self) -> None:
-        self._done += 1
-        if time.monotonic() > self._next_line:
-            self._next_line = time.monotonic() + LOG_EVERY_SECONDS
-            say(f"{self._label}: {self._done} of {self._total}")
+    def advance() -> None:
+        nonlocal done, printed_at
+        done += 1
+        if time.monotonic() > printed_at + SECONDS_BETWEEN_LINES:
+            printed_at = time.monotonic()
+            say(f"{label}: {done} of {total}")
+
+    return advance

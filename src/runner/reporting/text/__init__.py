@@ -1,1 +1,1 @@
-"""Results in words, the same in every kind of report."""
+"""Results in words, the same in every kind of report, and the Markdown and CSV reports."""

@@ -1,22 +1,23 @@
 """The map in words: each decision, its evidence and its caveats."""
 
 from collections.abc import Sequence
+from typing import get_args
 
-from runner.analysis.comparison import Side
-from runner.analysis.decisions import MOST_TASKS_TO_SETTLE, Area, Decision, Scrutiny
+from runner.analysis.decisions import MOST_TASKS_TO_SETTLE, AreaAssessment, Decision, Scrutiny
 from runner.analysis.measures import Measures
-from runner.analysis.merging import Merging
+from runner.analysis.merging import MergeMeasures
 from runner.analysis.summary import Summary
 from runner.config.schema.decision import DecisionSettings
-from runner.reporting.text.wording import area_name, count, listed, merged_cost, percent, span, tally, usd
+from runner.reporting.text import wording
+from runner.reporting.text.wording import count, in_words, join_names, percent, usd
 
-DECISIONS: dict[Decision, str] = {
-    "unattended": "unattended",
-    "assist": "assist",
-    "not_yet": "not yet",
-    "unknown": "unknown",
+_RECOMMENDATIONS: dict[Decision, str] = {
+    "unattended": "May work unattended in",
+    "assist": "Use as an assistant in",
+    "not_yet": "Not ready for",
+    "unknown": "Too little evidence for",
 }
-SCRUTINY: dict[Scrutiny, str] = {
+_SCRUTINY: dict[Scrutiny, str] = {
     "spot_check": "spot-check",
     "skim": "skim each change for now",
     "full": "review in full",
@@ -24,7 +25,7 @@ SCRUTINY: dict[Scrutiny, str] = {
 }
 
 
-def assumption(merging: Merging) -> str:
+def review_assumptions(merging: MergeMeasures) -> str:
     basis = "going by the reviews so far" if merging.merge_share is not None else "as nothing passing is reviewed yet"
     return (
         f"Passing tests is not being mergeable. Estimates assume, {basis}, that "
@@ -42,56 +43,59 @@ def rules(settings: DecisionSettings) -> dict[Decision, str]:
     }
 
 
-def settling(area: Area) -> str:
-    more = count(area.tasks_to_settle, "more task") if area.tasks_to_settle else ""
-    if area.decision == "unknown" and area.decided_low != area.pass_rate_low:
-        return "needs more reviews" + (more and f", or {more}")
+def _evidence_needed(area: AreaAssessment) -> str:
+    """What could change the decision. Empty if nothing is likely to."""
+    more_tasks = count(area.tasks_to_settle or 0, "more task")
+    lowered_by_reviews = area.decided_low != area.pass_rate_low
+    if area.decision == "unknown" and lowered_by_reviews:
+        return f"needs more reviews, or {more_tasks}" if area.tasks_to_settle else "needs more reviews"
     if area.would_settle_as:
-        return f"{more} may show '{DECISIONS[area.would_settle_as]}'"
-    return f"needs over {MOST_TASKS_TO_SETTLE} more tasks" if area.decision == "unknown" and area.tasks else ""
+        return f"{more_tasks} may show '{in_words(area.would_settle_as)}'"
+    if area.decision == "unknown" and area.tasks:
+        return f"needs over {MOST_TASKS_TO_SETTLE} more tasks"
+    return ""
 
 
-def next_step(area: Area) -> str:
+def next_step(area: AreaAssessment) -> str:
     if area.decision == "not_yet":
         return "leave it to people"
-    return settling(area) if area.decision == "unknown" else SCRUTINY[area.scrutiny]
+    return _evidence_needed(area) if area.decision == "unknown" else _SCRUTINY[area.scrutiny]
 
 
-def area_caveats(area: Area) -> list[str]:
+def area_caveats(area: AreaAssessment) -> list[str]:
     """Why a decision is lower, or softer, than its pass rate suggests."""
     caveats = []
     if area.merging.merge_share is not None and area.merging.merge_share < 1:
         caveats.append(
             f"reviewers would merge {percent(area.merging.merge_share)} of passing patches, "
-            f"so it is decided on {span(area.decided_low, area.decided_high)}"
+            f"so it is decided on {wording.percent_range(area.decided_low, area.decided_high)}"
         )
     if area.tampered:
         caveats.append("a patch tampered with the tests, which bars unattended work")
     return caveats
 
 
-def area_evidence(area: Area) -> list[str]:
-    """What stands under a decision on the map, and what to do about it."""
+def area_evidence(area: AreaAssessment) -> list[str]:
+    """The lines under a decision on the map: its evidence, and what to do about it."""
     reviewed = f", {area.merging.reviewed or 'none'} reviewed" if area.passes else ""
-    ceiling = f"cap a task at {usd(area.spend_ceiling_usd)}" if area.spend_ceiling_usd else ""
-    merged = f"a merged change: {merged_cost(area.merging)}" if area.merging.cost_per_merged_usd else ""
-    lines = [
-        f"{count(area.tasks, 'task')}: {area.passes:,} of {count(area.trials, 'trial')} passed{reviewed}",
-        *area_caveats(area),
-        "weaker evidence: exit status only" if area.exit_status_tasks else "",
-        "; ".join(filter(None, [SCRUTINY[area.scrutiny], ceiling])) if area.decision != "not_yet" else "",
-        merged if area.decision in ("unattended", "assist") else "",
-        settling(area),
-    ]
+    lines = [f"{count(area.tasks, 'task')}: {area.passes:,} of {count(area.trials, 'trial')} passed{reviewed}"]
+    lines += area_caveats(area)
+    if area.exit_status_tasks:
+        lines.append("weaker evidence: exit status only")
+    if area.decision != "not_yet":
+        ceiling = f"; cap a task at {usd(area.spend_ceiling_usd)}" if area.spend_ceiling_usd else ""
+        lines.append(_SCRUTINY[area.scrutiny] + ceiling)
+    if area.decision in ("unattended", "assist") and area.merging.cost_per_merged_usd:
+        lines.append(f"a merged change: {wording.cost_per_merge(area.merging)}")
+    lines.append(_evidence_needed(area))
     return [line[0].upper() + line[1:] for line in lines if line]
 
 
 def areas_by_decision(summary: Summary) -> dict[Decision, list[str]]:
-    return {
-        decision: names
-        for decision in DECISIONS
-        if (names := [area_name(name) for name, area in summary.areas.items() if area.decision == decision])
-    }
+    names: dict[Decision, list[str]] = {decision: [] for decision in get_args(Decision)}
+    for name, area in summary.areas.items():
+        names[area.decision].append(wording.area_name(name))
+    return {decision: areas for decision, areas in names.items() if areas}
 
 
 def recommendation(summary: Summary) -> list[str]:
@@ -103,14 +107,11 @@ def recommendation(summary: Summary) -> list[str]:
             f"A control, not a model: {summary.passes:,} of {count(summary.trials, 'trial')} passed.",
             "Run a model on these tasks to get a decision.",
         ]
-    openings: dict[Decision, str] = {
-        "unattended": "May work unattended in",
-        "assist": "Use as an assistant in",
-        "not_yet": "Not ready for",
-        "unknown": "Too little evidence for",
-    }
-    quoted = {decision: listed(f'"{name}"' for name in names) for decision, names in areas_by_decision(summary).items()}
-    return [f"{openings[decision]} {names}." for decision, names in quoted.items()]
+    sentences = []
+    for decision, names in areas_by_decision(summary).items():
+        quoted = join_names(f'"{name}"' for name in names)
+        sentences.append(f"{_RECOMMENDATIONS[decision]} {quoted}.")
+    return sentences
 
 
 def weak_evidence(measures: Measures) -> str:
@@ -124,8 +125,9 @@ def weak_evidence(measures: Measures) -> str:
 
 def caveats(summary: Summary) -> list[str]:
     notes = []
-    if (missing := summary.planned_trials - summary.trials) > 0:
-        causes = tally({"ended in an error": summary.errors, "did not finish": missing - summary.errors})
+    missing = summary.planned_trials - summary.trials
+    if missing > 0:
+        causes = wording.tally({"ended in an error": summary.errors, "did not finish": missing - summary.errors})
         notes.append(f"Unscored, and in no rate: {missing:,} of {count(summary.planned_trials, 'trial')} ({causes}).")
     if summary.exit_status_tasks:
         notes.append(weak_evidence(summary))
@@ -136,7 +138,7 @@ def caveats(summary: Summary) -> list[str]:
     if summary.control:
         return notes
     if summary.merging.estimated and summary.merging.cost_per_merged_usd is not None:
-        notes.append(assumption(summary.merging))
+        notes.append(review_assumptions(summary.merging))
     elif summary.passes and not summary.merging.reviewed:
         notes.append("Passing tests is not being mergeable, and no patch is reviewed yet.")
     return notes
@@ -144,14 +146,19 @@ def caveats(summary: Summary) -> list[str]:
 
 def shared_caveats(summaries: Sequence[Summary]) -> list[str]:
     """Each caveat once, naming its runs unless it holds for all."""
-    whose: dict[str, list[str]] = {}
+    runs_by_caveat: dict[str, list[str]] = {}
     for summary in summaries:
-        for note in caveats(summary):
-            whose.setdefault(note, []).append(summary.name)
-    return [note if len(names) == len(summaries) else f"For {listed(names)}: {note}" for note, names in whose.items()]
+        for caveat in caveats(summary):
+            runs_by_caveat.setdefault(caveat, []).append(summary.name)
+    return [
+        caveat if len(names) == len(summaries) else f"For {join_names(names)}: {caveat}"
+        for caveat, names in runs_by_caveat.items()
+    ]
 
 
-def sample_notice(runs: Sequence[Summary | Side]) -> str:
+def sample_notice(runs: Sequence[wording.NamedRun]) -> str:
     samples = [run.name for run in runs if run.sample]
-    whose = "These results" if len(samples) == len(runs) else f"The results of {listed(samples)}"
-    return f"{whose} are from bundled sample patches, not a real model's." if samples else ""
+    if not samples:
+        return ""
+    subject = "These results" if len(samples) == len(runs) else f"The results of {join_names(samples)}"
+    return f"{subject} are from bundled sample patches, not a real model's."

@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Sequence
 
-from runner.analysis.results import standing_reviews
+from runner.analysis.results import latest_reviews
 from runner.records import Run
-from runner.reporting.terminal.console import inert
+from runner.reporting.text.escaping import escape_controls
 
 LONGEST_CELL = 8000
 REVIEW_COLUMNS = ("decision", "minutes", "rounds", "reviewer", "comment")
@@ -25,13 +25,14 @@ def as_cell(value: object) -> object:
         value = "\n".join(value)
     if not isinstance(value, str):
         return value
-    text = inert(value[:LONGEST_CELL])
+    text = escape_controls(value[:LONGEST_CELL])
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def from_cell(cell: str) -> str:
     text = cell.strip()
-    return text[1:] if text.startswith("'") and text[1:].lstrip().startswith(_FORMULA_STARTS) else text
+    unquoted = text.removeprefix("'")
+    return unquoted if unquoted.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def trials_csv(runs: Sequence[Run]) -> bytes:
@@ -40,13 +41,12 @@ def trials_csv(runs: Sequence[Run]) -> bytes:
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["run", "name", "sample", "task", "repeat", *_TASK_COLUMNS, *_TRIAL_COLUMNS, *REVIEW_COLUMNS])
     for run in runs:
-        tasks, reviews = {task.id: task for task in run.tasks}, standing_reviews(run)
+        tasks = {task.id: task for task in run.tasks}
+        reviews = latest_reviews(run)
         for trial in run.trials:
-            row = [
-                *(run.info.id, run.info.name, run.info.sample, trial.task, trial.repeat),
-                *(getattr(tasks[trial.task], column) for column in _TASK_COLUMNS),
-                *(getattr(trial, column) for column in _TRIAL_COLUMNS),
-                *(getattr(reviews.get(trial.key), column, None) for column in REVIEW_COLUMNS),
-            ]
+            row = [run.info.id, run.info.name, run.info.sample, trial.task, trial.repeat]
+            row += [getattr(tasks[trial.task], column) for column in _TASK_COLUMNS]
+            row += [getattr(trial, column) for column in _TRIAL_COLUMNS]
+            row += [getattr(reviews.get(trial.key), column, None) for column in REVIEW_COLUMNS]
             writer.writerow(map(as_cell, row))
     return text.getvalue().encode("utf-8-sig")  # Excel reads UTF-8 only behind a byte-order mark

@@ -2,6 +2,8 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
@@ -10,14 +12,15 @@ from support.runs import diff_of, make_review, make_run, make_task, write_run
 
 from runner.config.schema.review import ReviewSettings
 from runner.errors import SetupError
+from runner.redaction import redact
 from runner.review.queue import awaiting_review
 from runner.review.server import serve_reviews
 
 SERVE = """
 import signal, sys
 from pathlib import Path
-from runner.reporting.review import serve_reviews
-from runner.reporting.settings import ReviewSettings
+from runner.config.schema.review import ReviewSettings
+from runner.review.server import serve_reviews
 from runner.storage.runs import RunFolder
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -32,7 +35,8 @@ def serve():
 
     def start(*folders):
         command = [sys.executable, "-c", SERVE, *(folder.path for folder in folders)]
-        started.append(process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        started.append(process)
         return process, next(line.strip() for line in process.stdout if line.startswith("http"))
 
     yield start
@@ -50,7 +54,8 @@ def test_a_review_by_keyboard_is_blind_and_saved_as_it_goes(page, serve, tmp_pat
     titles = []
     for place, key in enumerate("mcr", 1):
         expect(page.locator("#progress")).to_contain_text(f"Patch {place} of 3")
-        assert (page.inner_text("#statement"), page.inner_text("#diff .removed")) == (statement, "-    return 0")
+        assert page.inner_text("#statement") == statement
+        assert page.inner_text("#diff .removed") == "-    return 0"
         assert "secret-model" not in page.content() + page.request.get(f"{link}patches/{place - 1}").text()
         titles.append(page.inner_text("#title"))
         if key == "c":
@@ -67,14 +72,13 @@ def test_a_review_by_keyboard_is_blind_and_saved_as_it_goes(page, serve, tmp_pat
     page.click("#finish")
     expect(page.locator("#ending")).to_contain_text("Saved")
     assert process.communicate(timeout=30)[0].split() == ["3"]
-    assert [
-        (f"Fix number {r.task[1]}", r.decision, r.rounds, r.comment, r.reviewer) for r in folder.load().reviews
-    ] == [
-        (titles[0], "merge", 1, "", "lead"),
-        (titles[1], "request_changes", 2, "rename m", "lead"),
-        (titles[2], "reject", 1, "", "lead"),
-        (titles[2], "merge", 1, "", "lead"),
-    ]
+    reviews = folder.load().reviews
+    title_of = {task.id: task.title for task in tasks}
+    assert [title_of[review.task] for review in reviews] == [*titles, titles[-1]]
+    assert [review.decision for review in reviews] == ["merge", "request_changes", "reject", "merge"]
+    assert [review.rounds for review in reviews] == [1, 2, 1, 1]
+    assert [review.comment for review in reviews] == ["", "rename m", "", ""]
+    assert {review.reviewer for review in reviews} == {"lead"}
 
 
 def test_the_timer_pauses_when_idle_and_a_lost_server_is_noticed(page, serve, tmp_path):
@@ -116,7 +120,9 @@ def test_the_server_needs_its_token_and_a_sound_review(serve, tmp_path):
 def test_the_queue_shows_each_task_before_any_twice_and_skips_what_is_reviewed(tmp_path):
     folder = write_run(tmp_path, make_run("PPP", "PPP", "PPF", "FR-", reviews=[make_review("t3", 1)]))
     tasks = [patch.task.id for patch in awaiting_review([folder], failing=False)]
-    assert (sorted(tasks[:3]), sorted(tasks[3:5]), len(tasks)) == (["t1", "t2", "t3"], ["t1", "t2"], 7)
+    assert sorted(tasks[:3]) == ["t1", "t2", "t3"]
+    assert sorted(tasks[3:5]) == ["t1", "t2"]
+    assert len(tasks) == 7
     assert len(awaiting_review([folder], failing=True)) == 9
 
 
@@ -135,3 +141,16 @@ def test_a_port_in_use_is_a_set_up_error(tmp_path):
     folder = write_run(tmp_path, make_run("P"))
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SetupError, match=r"review\.port"):
         serve_reviews([folder], ReviewSettings(open_browser=False, port=taken.getsockname()[1]))
+
+
+def test_the_secret_path_is_printed_but_kept_out_of_the_log(tmp_path, capsys):
+    folder = write_run(tmp_path, make_run("P"))
+    with ThreadPoolExecutor() as pool:
+        serving = pool.submit(serve_reviews, [folder], ReviewSettings(open_browser=False))
+        printed = ""
+        while "http" not in printed and not serving.done():
+            time.sleep(0.01)
+            printed += capsys.readouterr().out
+        link = printed.split()[-1]
+        httpx2.post(f"{link}finish", trust_env=False).raise_for_status()
+    assert redact(link).endswith("/[hidden]/")
