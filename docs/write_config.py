@@ -1,13 +1,16 @@
 """Prints docs/config.md from the schema: python docs/write_config.py > docs/config.md"""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from runner.config.loading.building import class_of, fields_of
+from runner.config.loading.building import class_of
+from runner.config.loading.keys import fields_of
 from runner.config.loading.search_path import options
 from runner.config.root import PLUGINS, Config
 from runner.tasks.sources.folders import TaskDescription
@@ -17,7 +20,14 @@ OPENING = """# Config reference
 Generated from the schema by `docs/write_config.py`. Every verb accepts every key, and `--cfg` prints the values in
 force. [The guide](guide.md#keeping-settings) says where to keep your own.
 """
-Fields = Iterable[tuple[str, FieldInfo]]
+# Where several files name one class, it goes by the name of the plainest.
+PLAINEST_OPTIONS = ("command", "auto")
+
+
+class Row(NamedTuple):
+    key: str
+    default: str
+    meaning: str
 
 
 def default_of(field: FieldInfo) -> str:
@@ -26,47 +36,50 @@ def default_of(field: FieldInfo) -> str:
     return f"`{field.default if isinstance(field.default, str | Path) else json.dumps(field.default)}`"
 
 
-def table(title: str, fields: Fields, opening: str = "") -> str:
-    rows = (f"| `{key}` | {default_of(field)} | {field.description} |" for key, field in fields)
-    return "\n".join(
-        [
-            f"## {title}",
-            "",
-            *([opening, ""] if opening else []),
-            "| Key | Default | Meaning |",
-            "|---|---|---|",
-            *rows,
-            "",
-        ]
-    )
+def rows_of(settings: type, prefix: str = "") -> list[Row]:
+    return [Row(key, default_of(field), str(field.description)) for key, field in fields_of(settings, prefix)]
 
 
-def plugin_fields(group: str) -> Fields:
+def listing(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def table(title: str, rows: Iterable[Row], opening: str = "") -> str:
+    lines = [f"## {title}", ""]
+    if opening:
+        lines += [opening, ""]
+    lines += ["| Key | Default | Meaning |", "|---|---|---|"]
+    lines += [f"| `{row.key}` | {row.default} | {row.meaning} |" for row in rows]
+    return "\n".join(lines) + "\n"
+
+
+def plugin_rows(group: str) -> Iterator[Row]:
     """Each key once, with the choices that take it where not all do."""
     classes: dict[type, str] = {}
-    for name in sorted(options(group), key=lambda name: name not in ("command", "auto")):
-        if kind := class_of(group, name):
-            classes.setdefault(kind, name)
-    found: dict[tuple[str, str | None], tuple[FieldInfo, list[str]]] = {}
+    for name in sorted(options(group), key=lambda name: name not in PLAINEST_OPTIONS):
+        classes.setdefault(class_of(group, name), name)
+    owners = defaultdict(list)
     for kind, name in classes.items():
-        for key, field in fields_of(kind, f"{group}."):
-            found.setdefault((key, field.description), (field, []))[1].append(name)
-    for (key, description), (field, names) in sorted(found.items(), key=lambda item: item[0][0]):
-        only = "" if len(names) == len(classes) else f" For {', '.join(f'`{name}`' for name in names)}."
-        yield key, FieldInfo(default=field.default, description=f"{description}{only}")
+        for row in rows_of(kind, f"{group}."):
+            owners[row].append(name)
+    for row in sorted(owners, key=lambda row: row.key):
+        only = "" if len(owners[row]) == len(classes) else f" For {listing(owners[row])}."
+        yield Row(row.key, row.default, row.meaning + only)
 
 
 def sections() -> Iterator[str]:
-    fields = list(fields_of(Config))
-    groups = [key for key, _ in fields if key in PLUGINS or any(other.startswith(f"{key}.") for other, _ in fields)]
+    rows = rows_of(Config)
+    parents = {row.key.partition(".")[0] for row in rows if "." in row.key}.union(PLUGINS)
+    top = [row for row in rows if "." not in row.key]
     yield OPENING
-    yield table("Top level", ((key, field) for key, field in fields if "." not in key and key not in groups))
-    for group in (group for group in groups if "." not in group):
-        own = plugin_fields(group) if group in PLUGINS else (one for one in fields if one[0].startswith(f"{group}."))
-        choices = ", ".join(f"`{name}`" for name in options(group))
-        opening = str(Config.model_fields[group].description)
-        yield table(group, own, f"{opening} Choices: {choices}." if choices else opening)
-    yield table("task.yaml", TaskDescription.model_fields.items(), "In a [task folder](task-folders.md).")
+    yield table("Top level", [row for row in top if row.key not in parents])
+    for group, _, opening in (row for row in top if row.key in parents):
+        if options(group):
+            opening += f" Choices: {listing(options(group))}."
+        own = plugin_rows(group) if group in PLUGINS else [row for row in rows if row.key.startswith(f"{group}.")]
+        yield table(group, own, opening)
+    task_keys = [row for row in rows_of(TaskDescription) if "." not in row.key]
+    yield table("task.yaml", task_keys, "In a [task folder](task-folders.md).")
 
 
 if __name__ == "__main__":

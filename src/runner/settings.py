@@ -1,8 +1,12 @@
 """The base class of all settings: those in `config/schema/`, and those of plug-ins."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
+
+SHELL_CODE = object()
+# The type of a key whose whole text is the shell's: no `${...}` in it is an interpolation.
+ShellCode = Annotated[str, SHELL_CODE]
 
 
 class Settings(BaseModel):

@@ -14,9 +14,10 @@ from runner.config.schema.review import ReviewSettings
 from runner.config.schema.tasks import SelectSettings
 from runner.config.schema.tracking import TrackingSettings
 from runner.executors.base import Executor
-from runner.settings import Settings, setting
+from runner.redaction import without_credentials
+from runner.settings import Settings, ShellCode, setting
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a command imports only the plug-ins that it chooses
     from runner.harnesses.base import Harness
     from runner.sandbox.auto import AutoSandbox
     from runner.sandbox.base import Sandbox
@@ -36,19 +37,21 @@ FREE_ON_RESUME = {
 }
 
 
-def _describe(plugin: object) -> dict[str, Any]:
+def _dump_plugin(plugin: object) -> dict[str, Any]:
     keys = plugin.model_dump(mode="json") if isinstance(plugin, BaseModel) else {}
     return {"_target_": f"{type(plugin).__module__}.{type(plugin).__qualname__}", **keys}
 
 
-Plugin = SkipValidation, PlainSerializer(_describe)
+AS_PLUGIN = SkipValidation, PlainSerializer(_dump_plugin)
 
 
 class Config(Settings, arbitrary_types_allowed=True):
+    """The settings of one run."""
+
     repo: str | None = setting(None, "A path, a git URL or `demo`. Unset: the repository you stand in, else the demo.")
     only: tuple[str, ...] = setting((), "Ids of the tasks to run; the start of a fix's commit hash will do.")
     repeats: int = setting(3, "Attempts at each task.", ge=1, le=1000)
-    gates: dict[str, str] = setting(
+    gates: dict[str, ShellCode] = setting(
         {}, "Named commands, such as a linter, that a patch must pass if the merged fix does."
     )
     reuse_verdicts: bool = setting(True, "Take the verdict on a tree that was graded before from the cache.")
@@ -58,10 +61,10 @@ class Config(Settings, arbitrary_types_allowed=True):
     candidate: tuple[str, ...] = setting(("latest",), "For `compare`: run folders, MLflow run ids or `latest`.")
     then_compare: bool = setting(False, "End a run by comparing it with `baseline`; exit 3 if it is worse.")
 
-    tasks: Annotated[TaskSource, *Plugin] = setting(..., "Where tasks come from.")
-    harness: Annotated[Harness, *Plugin] = setting(..., "How a model attempts a task.")
-    sandbox: Annotated[Sandbox | AutoSandbox, *Plugin] = setting(..., "Where code runs.")
-    executor: Annotated[Executor, *Plugin] = setting(..., "Where jobs run.")
+    tasks: Annotated[TaskSource, *AS_PLUGIN] = setting(..., "Where tasks come from.")
+    harness: Annotated[Harness, *AS_PLUGIN] = setting(..., "How a model attempts a task.")
+    sandbox: Annotated[Sandbox | AutoSandbox, *AS_PLUGIN] = setting(..., "Where code runs.")
+    executor: Annotated[Executor, *AS_PLUGIN] = setting(..., "Where jobs run.")
     model: ModelSettings = setting(ModelSettings.model_construct(), "The model under test.")
     select: SelectSettings = setting(SelectSettings.model_construct(), "Which tasks to run.")
     environment: EnvironmentSettings = setting(
@@ -83,14 +86,16 @@ class Config(Settings, arbitrary_types_allowed=True):
         return Home((self.home or user_data_path("ownbench")).resolve())
 
     def task_settings(self) -> str:
+        """A digest of the settings that decide which tasks there are."""
         from runner.records import digest
 
-        return digest(_describe(self.tasks), self.environment, self.gates)
+        return digest(_dump_plugin(self.tasks), self.environment, self.gates)
 
     def as_stored(self) -> dict[str, Any]:
-        from runner.redaction import without_credentials
-
+        """The form in run.json, with which a resumed run is compared."""
         stored = self.model_dump(mode="json")
-        stored["repo"] = self.repo and without_credentials(self.repo)
-        stored["model"]["base_url"] = self.model.base_url and without_credentials(self.model.base_url)
+        if self.repo:
+            stored["repo"] = without_credentials(self.repo)
+        if self.model.base_url:
+            stored["model"]["base_url"] = without_credentials(self.model.base_url)
         return stored

@@ -23,8 +23,9 @@ FRAME_HEADER = struct.Struct(">BxxxL")  # the stream, and the size of the output
 def api() -> Any:
     """The engine of $DOCKER_HOST, else of the current Docker context, else Podman's."""
     import docker
+    from docker.utils import kwargs_from_env
 
-    options: dict[str, Any] = dict(docker.utils.kwargs_from_env())
+    options: dict[str, Any] = dict(kwargs_from_env())
     if "base_url" not in options:
         context = docker.ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT"))
         podman = Path(os.environ.get("XDG_RUNTIME_DIR", "/run"), "podman/podman.sock")

@@ -1,116 +1,179 @@
-"""Composes config files with Hydra, and expands a sweep into its jobs."""
+"""Composes the config files with Hydra."""
 
-import itertools
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import io
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra import compose, initialize
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.object_type import ObjectType
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
+from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from runner.config.loading.search_path import EXPERIMENT, GROUPS, bundled, options, own_folders
-from runner.config.loading.values import did_you_mean, split_commas, unquote
+from runner.config.loading.interpolation import map_text
+from runner.config.loading.keys import TARGET
+from runner.config.loading.overrides import ConfigOverride
+from runner.config.loading.search_path import (
+    EXPERIMENT,
+    EXPERIMENT_FOLDERS,
+    GROUPS,
+    PRIMARY_CONFIG,
+    candidates,
+    find_file,
+)
+from runner.config.loading.values import quote
+from runner.config.root import PLUGINS
 from runner.errors import SetupError
+from runner.storage.files import read_text
 
-# Shell code lives under these keys, and its ${...} is the shell's.
-UNRESOLVED = ("environment", "gates")
-MOST_JOBS = 256
-UNREADABLE = (HydraException, OmegaConfBaseException, YAMLError, ValueError, OSError)
+logger = logging.getLogger(__name__)
 
-
-class Composed(NamedTuple):
-    from_files: dict[str, Any]
-    typed: dict[str, str]  # the overrides that are values, not choices of a file
-    varied: dict[str, str]  # those that differ between the jobs of a sweep
-
-
-def compose_jobs(given: Mapping[str, str], multirun: bool) -> list[Composed]:
-    axes = {}
-    if multirun:
-        axes = {
-            key: list(dict.fromkeys(values)) for key, text in given.items() if len(values := split_commas(text)) > 1
-        }
-    if EXPERIMENT in given and EXPERIMENT not in axes:
-        swept = _load(_choices({EXPERIMENT: given[EXPERIMENT]})[0]).hydra.sweeper.params or {}
-        axes = {key.lstrip("+"): split_commas(str(text)) for key, text in swept.items() if key not in given} | axes
-    if len(grid := list(itertools.islice(itertools.product(*axes.values()), MOST_JOBS + 1))) > MOST_JOBS:
-        raise SetupError(f"The sweep has more than {MOST_JOBS} jobs. Vary less at once.")
-    return [_compose(given, dict(zip(axes, values, strict=True))) for values in grid]
+# OmegaConf refuses to hold shell code such as `${1:-x}`, so inside it a private-use character stands for the `$`.
+DISGUISED = "\ue000{"
+PACKAGE_HEADER = re.compile(r"\s*#\s*@package +(\S+)")
+SEARCH_PATH = "hydra.searchpath=['ownbench://']"
+LAUNCHER_OR_SWEEPER = re.compile(r"hydra[./](launcher|sweeper)(?!\.params)")
+NO_LAUNCHERS = (
+    "ownbench takes no Hydra launcher or sweeper plug-in, because the runs of a sweep share one budget. "
+    "To spread the work over machines, use executor=ray."
+)
 
 
-def _compose(given: Mapping[str, str], varied: dict[str, str]) -> Composed:
-    choices, typed = _choices({**given, **varied})
-    config = _load(choices)
+def _plain(config: Any) -> Any:
+    return map_text(OmegaConf.to_container(config), lambda _, text: text.replace(DISGUISED, "${"))
+
+
+def to_yaml(value: Any) -> str:
+    """YAML as Hydra writes it, which quotes the text that it would read back as a number."""
+    disguised = map_text(value, lambda _, text: text.replace("${", DISGUISED))
+    return OmegaConf.to_yaml(disguised).replace(DISGUISED, "${")
+
+
+class SearchPathSource(ConfigSource):
+    """Shows Hydra the folders of `search_path` as one."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "ownbench"
+
+    def available(self) -> bool:
+        return True
+
+    def is_group(self, config_path: str) -> bool:
+        return any(map(Path.is_dir, candidates(config_path)))
+
+    def is_config(self, config_path: str) -> bool:
+        return find_file(config_path) is not None
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        pattern = "*/" if results_filter == ObjectType.GROUP else "*.yaml"
+        return sorted({path.stem for folder in candidates(config_path) for path in folder.glob(pattern)})
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        file = find_file(config_path)
+        assert file, "Hydra asks is_config first"
+        logger.debug("Reading %s", file)
+        text = read_text(file)
+        try:
+            config = OmegaConf.load(io.StringIO(text.replace("${", DISGUISED)))
+        except (YAMLError, OmegaConfBaseException, OSError) as error:
+            raise SetupError(f"{file} cannot be read: {error}".replace(DISGUISED, "${")) from None
+        if isinstance(config, DictConfig) and OmegaConf.is_list(config.get("defaults")):
+            config.defaults = _plain(config.defaults)  # Hydra resolves these itself
+        header = PACKAGE_HEADER.match(text)
+        return ConfigResult(self.provider, self.full_path(), config, {"package": header[1] if header else None})
+
+
+@dataclass(frozen=True)
+class ComposedFiles:
+    """What the files say, with nothing resolved. The last four fields come from their `hydra` key."""
+
+    values: dict[str, Any]
+    choices: dict[str, str]  # the file that was chosen in each group
+    mode: str | None
+    sweep: dict[str, Any]
+    run_dir: str | None
+    sweep_dir: str | None
+
+
+@contextmanager
+def _hydra() -> Iterator[None]:
+    Plugins.instance().register(SearchPathSource)
     try:
-        for key, text in typed.items():  # so that ${...} in the files sees them
-            is_plain = "${" not in text and key.count(".") < 2 and key.partition(".")[0] not in UNRESOLVED
-            if is_plain and not OmegaConf.is_config(OmegaConf.select(config, key, throw_on_resolution_failure=False)):
-                OmegaConf.update(config, key, unquote(text), force_add=True)
-        from_files = {str(key): _plain(config, str(key)) for key in config if key != "hydra"}
-    except UNREADABLE as error:
-        raise _unreadable(error) from None
-    return Composed(from_files, typed, varied)
+        with initialize(version_base="1.3", job_name="ownbench"):
+            yield
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
+        message = str(error).split("\nConfig search path")[0].split("\n    object_type")[0].strip()
+        if LAUNCHER_OR_SWEEPER.search(message):
+            raise SetupError(NO_LAUNCHERS) from None
+        raise SetupError(f"The config cannot be read: {message or error.__cause__}") from None
 
 
-def _plain(config: DictConfig, key: str) -> Any:
-    value = config[key]
-    return (
-        OmegaConf.to_container(value, resolve=key not in UNRESOLVED, throw_on_missing=True)
-        if OmegaConf.is_config(value)
-        else value
+def _compose(name: str, choices: Sequence[ConfigOverride]) -> ComposedFiles:
+    overrides = [f"{choice.prefix}{choice.key}={quote(choice.text)}" for choice in choices]
+    with _hydra():
+        config = compose(name, [SEARCH_PATH, *overrides], return_hydra_config=True)
+    values = _plain(config)
+    hydra = values.pop("hydra")
+    if values.keys() & EXPERIMENT_FOLDERS:
+        raise SetupError("An experiment's file must start with the line `# @package _global_`.")
+    for part, basic in (("launcher", ".BasicLauncher"), ("sweeper", ".BasicSweeper")):
+        if not hydra[part].get(TARGET, "").endswith(basic):
+            raise SetupError(NO_LAUNCHERS)
+
+    def own_dir(part: str) -> str | None:
+        """Only Hydra's own default holds an interpolation that is not disguised."""
+        if OmegaConf.is_interpolation(config.hydra[part], "dir"):
+            return None
+        return str(hydra[part]["dir"])
+
+    mode = config.hydra.mode
+    return ComposedFiles(
+        values=values,
+        choices=hydra["runtime"]["choices"],
+        mode=mode.name if mode else None,
+        sweep=hydra["sweeper"]["params"] or {},
+        run_dir=own_dir("run"),
+        sweep_dir=own_dir("sweep"),
     )
 
 
-def _choices(overrides: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-    """Hydra's overrides, which choose files; and the rest."""
-    choices, typed = [], {}
-    for key, text in overrides.items():
-        if key not in (*GROUPS, EXPERIMENT):
-            typed[key] = text
-            continue
-        name, known = unquote(text).removesuffix(".yaml"), options(key)
-        if name in known:
-            choices.append(f"+experiments='{name}'" if key == EXPERIMENT else f"{key}='{name}'")
-        elif key == "model" and "/" in name and "," not in name:
-            choices.append("model=reference")  # the file that sets nothing
-            typed = {"model.id": name, **typed}
-        else:
-            hint = " To sweep over several, add -m." if "," in name else did_you_mean(name, list(known))
-            other = ", or any provider/id" if key == "model" else ""
-            raise SetupError(f"There is no {key} `{name}`.{hint} Known: {', '.join(known)}{other}.")
-    return choices, typed
+def _groups_in_defaults(name: str) -> set[str]:
+    with _hydra():  # as a sweep, in which a group may still be `???`
+        config = GlobalHydra.instance().config_loader().load_configuration(name, [SEARCH_PATH], RunMode.MULTIRUN)
+    return set(config.hydra.runtime.choices)
 
 
-def _load(choices: list[str]) -> DictConfig:
-    version.setbase("1.3")
-    Plugins.instance()
-    search_path = ConfigSearchPathImpl()
-    search_path.append("hydra", "pkg://hydra.conf")
-    for folder in (*own_folders(), bundled()):
-        if (folder / "conf").is_dir():
-            search_path.append("main" if folder == bundled() else "user", f"file://{folder / 'conf'}")
-        if any(choice.startswith("+experiments=") for choice in choices) and (folder / "experiments").is_dir():
-            search_path.append("experiments", f"file://{folder}")
-    search_path.append("schema", "structured://")
-    try:
-        config = ConfigLoaderImpl(search_path).load_configuration("runner", choices, RunMode.RUN, from_shell=False)
-    except UNREADABLE as error:
-        raise _unreadable(error) from None
-    OmegaConf.set_struct(config, False)
-    if "experiments" in config:
-        raise SetupError("An experiment's file must start with the line `# @package _global_`.")
-    return config
+def compose_files(name: str, choices: Sequence[ConfigOverride]) -> ComposedFiles:
+    """`name` is the primary config, and each choice names a file of a group."""
+    if name == PRIMARY_CONFIG:
+        return _compose(name, choices)
+    if not find_file(name):
+        raise SetupError(f"There is no config `{name}`. Give the folder that holds it with --config-dir.")
+    listed = _groups_in_defaults(name)
+    unlisted = set(GROUPS) - listed
+    own = [choice for choice in choices if choice.key not in unlisted]
+    if EXPERIMENT in listed:
+        own = [ConfigOverride(EXPERIMENT, choice.text) if choice.key == EXPERIMENT else choice for choice in own]
+    files = _compose(name, own)
 
-
-def _unreadable(error: Exception) -> SetupError:
-    if isinstance(error, UnicodeDecodeError):
-        return SetupError("A file in conf/ or experiments/ is not UTF-8 text. Save it as UTF-8.")
-    message = str(error).split("\nConfig search path")[0].split("\n    object_type")[0].strip()
-    hint = r" Write \${ where ${ is meant as text." if isinstance(error, OmegaConfBaseException) else ""
-    return SetupError(f"The config cannot be read: {message}{hint}")
+    # A saved config has no defaults list. A group that is chosen then replaces its part whole.
+    replacing = {choice.key: choice for choice in choices if choice.key in unlisted}
+    standard = _compose(PRIMARY_CONFIG, list(replacing.values())).values
+    for group in unlisted:
+        part = files.values.get(group) or {}
+        if group in replacing:
+            files.values[group] = standard[group]
+        elif group in PLUGINS and isinstance(part, dict) and TARGET not in part:
+            files.values[group] = standard[group] | part
+    return files

@@ -8,6 +8,8 @@ from runner.settings import Settings, setting
 
 
 class DecisionSettings(Settings):
+    """The keys under `decision`."""
+
     unattended_above: float = setting(0.8, "An area is `unattended` when its whole interval is above this.", gt=0, lt=1)
     assist_above: float = setting(0.4, "An area is `assist` when its whole interval is above this.", gt=0, lt=1)
     not_yet_below: float = setting(0.5, "Any other area is `not_yet` when its interval is below this.", gt=0, lt=1)
@@ -24,7 +26,7 @@ class DecisionSettings(Settings):
     assumed_review_minutes: float = setting(15, "Minutes to review a patch, until reviews are timed.", ge=0)
 
     @model_validator(mode="after")
-    def _agree(self) -> Self:
+    def _refuse_contradictions(self) -> Self:
         if max(self.assist_above, self.not_yet_below) > self.unattended_above:
             raise ValueError("assist_above and not_yet_below must not be higher than unattended_above")
         if self.work_mix and not any(self.work_mix.values()):

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from runner.settings import Settings, setting
+from runner.settings import Settings, ShellCode, setting
 
 
 class EnvironmentSettings(Settings):
@@ -17,11 +17,11 @@ class EnvironmentSettings(Settings):
     date: str | None = setting(None, "Resolve dependencies as of this day (YYYY-MM-DD).", pattern=r"^\d{4}-\d\d-\d\d$")
     packages: tuple[str, ...] = setting((), "Packages to install beside the inferred ones.")
     system_packages: tuple[str, ...] = setting((), "Debian packages. Docker installs them; bubblewrap uses the host's.")
-    install: str | None = setting(None, "Installs dependencies into `$OWNBENCH_ENV`, once, with network.")
-    build: str | None = setting(None, "Builds or installs the project, offline, for each tree.")
-    generate: str | None = setting(None, "Makes generated files, offline, after the build.")
-    service: str | None = setting(None, "Starts a service inside the sandbox before the tests, then returns.")
-    test: str | None = setting(None, "Runs the tests, in place of the inferred test runner.")
+    install: ShellCode | None = setting(None, "Installs dependencies into `$OWNBENCH_ENV`, once, with network.")
+    build: ShellCode | None = setting(None, "Builds or installs the project, offline, for each tree.")
+    generate: ShellCode | None = setting(None, "Makes generated files, offline, after the build.")
+    service: ShellCode | None = setting(None, "Starts a service inside the sandbox before the tests, then returns.")
+    test: ShellCode | None = setting(None, "Runs the tests, in place of the inferred test runner.")
     report: str | None = setting(None, "Glob of the JUnit XML or TAP files that `test` writes; `-` is TAP on stdout.")
     test_args: tuple[str, ...] = setting((), "More arguments for the inferred test runner.")
     tests: tuple[str, ...] = setting((), "More files to hold out as tests, in .gitignore syntax.")
@@ -37,8 +37,10 @@ class EnvironmentSettings(Settings):
 
     @field_validator("root")
     @classmethod
-    def _from_the_top(cls, value: str | None) -> str | None:
-        return value and posixpath.normpath(f"/{value.strip('/')}")[1:]
+    def _relative_to_the_repository(cls, value: str | None) -> str | None:
+        if not value:
+            return value
+        return posixpath.normpath(f"/{value.strip('/')}").removeprefix("/")
 
     @field_validator("runtime", mode="before")
     @classmethod

@@ -4,6 +4,8 @@ from runner.settings import Settings, setting
 
 
 class Limits(Settings):
+    """Caps on money, time and resources."""
+
     test_seconds: float = setting(600, "Time for one run of the tests.", gt=0)
     build_seconds: float = setting(1800, "Time to build an environment or install an agent program.", gt=0)
     trial_seconds: float = setting(1800, "Time for one attempt; what the agent left is graded.", gt=0)
@@ -24,5 +26,7 @@ class Limits(Settings):
 
 
 class Workers(Settings):
+    """How many jobs of each kind run at once."""
+
     generate: int | None = setting(None, "Attempts at once. Unset: sized from the cores and free memory.", ge=1)
     verify: int | None = setting(None, "Test runs at once. Unset: one a core, if there is memory for it.", ge=1)

@@ -10,6 +10,8 @@ WITHOUT_PROVIDER = ("reference", "noop", "patches")
 
 
 class Price(Settings):
+    """What one model's tokens cost."""
+
     input: float = setting(..., "USD per million input tokens.", ge=0)
     output: float = setting(..., "USD per million output tokens, reasoning included.", ge=0)
     cache_read: float | None = setting(None, "USD per million tokens read from the cache. Unset: as `input`.", ge=0)
@@ -17,6 +19,8 @@ class Price(Settings):
 
 
 class ModelSettings(Settings):
+    """The model under test: a provider's, or a stand-in that gives patches without calling one."""
+
     id: str = setting("reference", "`provider/id`, or one of `reference`, `noop` and `patches`.")
     label: str | None = setting(None, "The name shown in results. Unset: the id.")
     path: Path | None = setting(None, "For `patches`: a folder of diffs, a predictions file or an earlier run.")
@@ -47,6 +51,7 @@ class ModelSettings(Settings):
 
     @property
     def callable_names(self) -> tuple[str, ...]:
+        """The provider's models that a trial may call."""
         return self.name, *(name.removeprefix(f"{self.provider}/") for name in self.also)
 
 

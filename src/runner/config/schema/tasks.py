@@ -39,6 +39,8 @@ class TrackerSettings(Settings):
 
 
 class CurationSettings(Settings):
+    """The keys under `tasks` that every task source has."""
+
     tracker: TrackerSettings = setting(
         TrackerSettings.model_construct(), "The issue tracker that statements come from."
     )
@@ -59,6 +61,8 @@ class CurationSettings(Settings):
 
 
 class SelectSettings(Settings):
+    """Which tasks of a task set are run."""
+
     area: OneOrMore[str] = setting((), "Only tasks in these areas.")
     size: OneOrMore[Size] = setting((), "Only fixes of these sizes: `small`, `medium`, `large`.")
     kind: OneOrMore[Kind] = setting((), "Only these kinds: `fix`, `feature`, `refactor`, `migration`, `test-writing`.")

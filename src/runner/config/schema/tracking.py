@@ -20,4 +20,4 @@ class TrackingSettings(Settings):
 
     @field_serializer("uri")
     def _never_store_credentials(self, uri: str | None) -> str | None:
-        return uri and without_credentials(uri)
+        return without_credentials(uri) if uri else uri
