@@ -9,7 +9,7 @@ from typing import TypeVar
 from runner.records import Record, digest
 from runner.storage.git import GitStore
 from runner.storage.home import Home
-from runner.tasks.audit.names import Needed, needed_names
+from runner.tasks.audit.names import NeededName, needed_names
 from runner.tasks.parsing.fix import Fix
 from runner.tasks.stages import FixFiles
 
@@ -37,7 +37,7 @@ class CachedFix:
         return Fix(self.files, self._store)
 
     @cached_property
-    def needed_names(self) -> list[Needed]:
+    def needed_names(self) -> list[NeededName]:
         return needed_names(self.parsed)
 
     def cached(self, kind: type[Finding], make: Callable[[], Finding], *inputs: object) -> Finding:

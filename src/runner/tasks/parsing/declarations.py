@@ -164,7 +164,9 @@ def _exported_name(source: SourceFile, assignment: Node) -> Node | None:
         return _field(target, "property")
     function = _assigned_function(assignment)
     if function and syntax.text_of(target) == "module.exports":
-        return _field(function, "name") or next((child for child in function.children if child.type == "function"), None)
+        return _field(function, "name") or next(
+            (child for child in function.children if child.type == "function"), None
+        )
     return None
 
 
