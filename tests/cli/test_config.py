@@ -25,7 +25,7 @@ def config(*words):
 
 
 @pytest.mark.parametrize(
-    "text", ["Évaluation (copy) & co", "a=b^c", "[draft] x, y", "4.10", "1234e56", "it's ${x}", "{a}", "no"]
+    "text", ["Évaluation (copy) & co", "a=b^c", "[draft] x, y", "4.10", "1234e56", "it's $x", "{a}", "no"]
 )
 def test_values_work_as_typed(text):
     found = config(
@@ -46,12 +46,13 @@ def test_lists_tables_and_models():
         "2",
         "++repo='a b'",
     )
-    assert (found.model.id, found.model.price.output, found.model.parameters) == (
-        "ollama/library/qwen:7b",
-        15,
-        {"temperature": 0.5},
-    )
-    assert (found.only, found.select.area, found.repeats, found.repo) == (("a,b", "1234e56"), ("x", "y"), 2, "a b")
+    assert found.model.id == "ollama/library/qwen:7b"
+    assert found.model.price.output == 15
+    assert found.model.parameters == {"temperature": 0.5}
+    assert found.only == ("a,b", "1234e56")
+    assert found.select.area == ("x", "y")
+    assert found.repeats == 2
+    assert found.repo == "a b"
 
 
 def test_a_sweep_crosses_its_values_and_leaves_lists_alone():

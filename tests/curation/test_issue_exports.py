@@ -3,7 +3,7 @@ import json
 import pytest
 
 from runner.errors import SetupError
-from runner.tasks.trackers.export import Export
+from runner.tasks.trackers.issue_file import IssueFile
 
 TITLE, BODY = "Refunds lose a dollar", 'Prints "-2.50", not -1.50; see the café receipt.\nEvery time.'
 QUOTED = '"' + BODY.replace('"', '""') + '"'
@@ -33,7 +33,7 @@ FILES = {
 def export(tmp_path, name, content):
     path = tmp_path / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return Export(path)
+    return IssueFile(path)
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -6,8 +6,8 @@ import pytest
 from support.trackers import GitHub, GitLab, Jira
 
 from runner.errors import InfrastructureError, SetupError
-from runner.tasks.trackers import remote
-from runner.tasks.trackers.remote import origin
+from runner.tasks.trackers import hosted
+from runner.tasks.trackers.hosted import site_and_project
 
 TITLE, BODY = "Refunds lose a dollar", "A refund of 150 cents is printed as -2.50 on every receipt."
 STARTED = datetime(2025, 3, 10, tzinfo=UTC)
@@ -22,7 +22,7 @@ COMMENTS = [
 
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch):
-    for service in remote.SERVICES.values():
+    for service in hosted.SERVICES.values():
         monkeypatch.delenv(service.token_env, raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("TEAM_TOKEN", "right")
@@ -227,7 +227,7 @@ def test_no_tracker_is_contacted_unasked_but_the_setting_is_named(shop, tracker)
     ],
 )
 def test_reading_a_remotes_address(address, site, project):
-    assert origin(address) == (site, project)
+    assert site_and_project(address) == (site, project)
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ def test_reading_a_remotes_address(address, site, project):
     ],
 )
 def test_where_github_serves_its_api(site, api):
-    assert remote.SERVICES["github"].api_url(site) == api
+    assert hosted.SERVICES["github"].api_url(site) == api
 
 
 @pytest.mark.parametrize(

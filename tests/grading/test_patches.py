@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.history import History, write_files
 
 from runner.grading.applying import apply_patch
-from runner.grading.reading import PatchError
+from runner.grading.diffs import PatchError
 from runner.storage.git import File, GitStore
 from runner.storage.home import Home
 from runner.storage.trees import EMPTY_TREE

@@ -12,7 +12,7 @@ from support.cluster import wait_until
 from support.product import Product
 from support.provider import KEY, KEY_VARIABLE, Provider
 from support.provider_formats import Turn
-from support.tracking import assert_mirrored, connect
+from support.tracking import assert_logged, connect
 
 from runner.config.schema.tracking import TrackingSettings
 from runner.records import Trial
@@ -69,7 +69,7 @@ class Campaign:
         assert all(trial.outcome == ("pass" if trial.task in right else "fail") for trial in record.trials)
         repeated = len(self.provider.served) - TASKS * REPEATS
         assert 0 <= repeated <= self.interruptions * CALLS_AT_ONCE
-        assert_mirrored(connect(TrackingSettings(uri=uri), Home(self.product.home)), folder)
+        assert_logged(connect(TrackingSettings(uri=uri), Home(self.product.home)), folder)
         wait_until(lambda: not self._processes(), 10)
         self.provider.shutdown()
         return repeated

@@ -20,7 +20,7 @@ from runner.config.schema.decision import DecisionSettings
 from runner.storage.files import write_record
 from runner.tracking.connecting import open_store
 from runner.tracking.location import TrackingLocation
-from runner.tracking.mirror import MlflowLogger
+from runner.tracking.mlflow_logger import MlflowLogger
 
 
 def write_results(folder):
@@ -68,7 +68,7 @@ def assessments(trace):
     return {each.name: each.value for each in trace.assessments}
 
 
-def assert_mirrored(store, folder):
+def assert_logged(store, folder):
     """One run, one whole trace a trial, every diff, and the folder's own journal and figures."""
     record = folder.load()
     (run,) = [each for each in store.runs_of(record.info.repository) if each.data.tags["ownbench.id"] == record.info.id]

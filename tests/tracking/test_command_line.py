@@ -11,7 +11,7 @@ from support.browser import chromium
 from support.cluster import wait_until
 from support.folders import SOLVED, write_tasks
 from support.product import Product
-from support.tracking import assert_mirrored, connect, has_ended
+from support.tracking import assert_logged, connect, has_ended
 
 from runner.config.schema.tracking import TrackingSettings
 from runner.storage.home import Home
@@ -32,7 +32,7 @@ def test_a_sweep_is_read_in_the_browser_from_the_trend_to_a_diff(product, tmp_pa
     )
     assert sweep.status == 0, sweep.output
     for folder in runs_in(sweep.out):
-        assert_mirrored(connect(TrackingSettings(), Home(product.home)), folder)
+        assert_logged(connect(TrackingSettings(), Home(product.home)), folder)
 
     command = product.command("ui", "tracking.port=0", out=sweep.out)
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as ui:
@@ -96,7 +96,7 @@ def test_mlflow_run_fills_the_run_that_it_made(tmp_path):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     (only,) = store.client.search_runs([each.experiment_id for each in store.client.search_experiments()])
-    assert assert_mirrored(store, RunFolder(out)).info.run_id == only.info.run_id
+    assert assert_logged(store, RunFolder(out)).info.run_id == only.info.run_id
     assert only.info.experiment_id == experiment
     assert only.info.run_name == "reference"
     assert only.info.status == "FINISHED"

@@ -3,7 +3,7 @@ import socket
 import pytest
 from support.runs import make_review, make_run, make_task, make_trial
 from support.tracking import (
-    assert_mirrored,
+    assert_logged,
     assessments,
     connect,
     finished,
@@ -18,7 +18,7 @@ from runner.config.schema.tracking import TrackingSettings
 from runner.errors import SetupError
 from runner.redaction import redact, without_credentials
 from runner.storage.home import Home
-from runner.tracking.mirror import MlflowLogger
+from runner.tracking.mlflow_logger import MlflowLogger
 from runner.tracking.runs import fetch_run, recent_run_ids
 from runner.tracking.ui import check, serve_ui
 
@@ -44,14 +44,14 @@ def test_a_server_that_was_down_catches_up_and_serves_a_colleague(tmp_path, capl
         links = []
         serve_ui(settings, home, [], links.append)
         store = connect(settings, colleague)
-        assert_mirrored(store, folder)
+        assert_logged(store, folder)
 
         for entry in (make_trial(tasks[0].id, 2, "P"), make_review(tasks[0].id, 1, "reject")):
             folder.journal.append(entry)
         assert log(settings, home, write_results(folder)) == []
         folder.journal.append(make_review(tasks[0].id, 1, "merge"))
         assert log(settings, home, write_results(folder)) == []
-        logged = assert_mirrored(store, folder)
+        logged = assert_logged(store, folder)
         assert assessments(traces_of(store, logged)[0])["review"] == "merge"
 
         (run_id,) = recent_run_ids(settings, colleague, "shop")

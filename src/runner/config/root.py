@@ -76,7 +76,7 @@ class Config(Settings, arbitrary_types_allowed=True):
     decision: DecisionSettings = setting(DecisionSettings.model_construct(), "Thresholds and assumptions of the map.")
     review: ReviewSettings = setting(ReviewSettings.model_construct(), "The review page, and reviews made elsewhere.")
     export: ExportSettings = setting(ExportSettings.model_construct(), "What `export` writes.")
-    tracking: TrackingSettings = setting(TrackingSettings.model_construct(), "Where runs are mirrored.")
+    tracking: TrackingSettings = setting(TrackingSettings.model_construct(), "Where runs are logged.")
 
     def open_home(self) -> "Home":
         from platformdirs import user_data_path

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from runner.environments.environment import TaskEnvironment
-from runner.grading.measures import writes_tests
-from runner.grading.scripts import script_command, scripts_of
+from runner.grading.scripts import script_command
+from runner.grading.spec import GradingSpec, TaskScripts
 from runner.records import Task
 from runner.sandbox.session import tar_of
 from runner.storage.git import EXECUTABLE, File
@@ -32,9 +32,11 @@ def printed_name(test: str) -> str:
 
 
 def grader_files(env: TaskEnvironment, task: Task) -> dict[str, File]:
-    command = (
-        env.test_runner.test(env.project, Selection(canary="planted")) if task.verify is None else _scripts(env, task)
-    )
+    spec = GradingSpec.of(task)
+    if spec.scripts:
+        command = _scripts_command(env, spec.scripts)
+    else:
+        command = env.test_runner.test(env.project, Selection(canary="planted"))
     scratch = {name: File(data, EXECUTABLE) for name, data in command.scratch_files.items()}
     # Python's reporter escapes what is not ASCII, and Node's does not.
     required = (
@@ -43,23 +45,21 @@ def grader_files(env: TaskEnvironment, task: Task) -> dict[str, File]:
         for test in group
     )
     test = f"{env.entry}\n(\n{env.preparation(with_service=True)}\n)\n[ $? = 0 ] || exit 1\n{command.script}\n"
-    return {
+    files = {
         ENTRY: File(Path(__file__).with_name(ENTRY).read_bytes()),
         "test.sh": File(test.encode()),
         "required.tsv": File("".join(required).encode(errors="replace")),
         "scratch.tar": File(tar_of(scratch)),
-        **({} if writes_tests(task) else _held_out(env, task)),
     }
+    return files if spec.writes_tests else files | _held_out(env, task)
 
 
-def _scripts(env: TaskEnvironment, task: Task) -> TestCommand:
-    scripts = scripts_of(task)
-    checks = env.store.tree(task.checks or EMPTY_TREE)
-    files = {name: checks.read(name) or b"" for name in checks} | {
-        name: text.encode() for name, text in scripts.items()
-    }
-    script = " && ".join(f"(\n{script_command(name, text)}\n)" for name, text in scripts.items())
-    return TestCommand(script, {f"task/{name}": data for name, data in files.items()})
+def _scripts_command(env: TaskEnvironment, scripts: TaskScripts) -> TestCommand:
+    other_files = env.store.tree(scripts.other_files or EMPTY_TREE)
+    files = {f"task/{name}": other_files.read(name) or b"" for name in other_files}
+    files |= {f"task/{name}": text.encode() for name, text in scripts.by_name().items()}
+    steps = [f"(\n{script_command(name, text)}\n)" for name, text in scripts.by_name().items()]
+    return TestCommand(" && ".join(steps), files)
 
 
 def _held_out(env: TaskEnvironment, task: Task) -> dict[str, File]:

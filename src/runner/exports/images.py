@@ -28,7 +28,7 @@ def task_image(env: TaskEnvironment, home: Home, name: str) -> None:
             session.run('ln -s "$OWNBENCH_WORK" /testbed', 60)
             listed = session.run("env -0", 60, keep=MB).output.split("\0")
             variables = [line for line in listed if line and line.partition("=")[0] not in OF_THE_SHELL]
-            # With its owner's label, a later sweep would take containers of this image for our own litter.
+            # With its owner's label, a later sweep would take containers of this image for ones that we left behind.
             settings = {"Env": variables, "Entrypoint": [], "Cmd": ["sh"], "WorkingDir": session.work}
             api().commit(channel.id, *name.rsplit(":", 1), conf=settings | {"Labels": {OWNER: "none"}})
 
@@ -39,6 +39,7 @@ def _with_layer(layer: Layer, limits: Limits) -> str:
     channel = ContainerChannel(layer.system, SHELL, "0", network_mode="none", binds=[f"{layer.volume}:{MOUNTED}:ro"])
     with Session(channel, limits) as session:
         copy = f"mkdir -p {layer.path} && cp -a {MOUNTED}/. {layer.path} && rm -rf -- {shlex.join(layer.hidden)}"
-        if not (done := session.run(copy, limits.build_seconds)).ok:
+        done = session.run(copy, limits.build_seconds)
+        if not done.ok:
             raise InfrastructureError(f"The environment could not be copied into an image: {done.output[-500:]}")
         return str(api().commit(channel.id, REPOSITORY, layer.digest)["Id"])

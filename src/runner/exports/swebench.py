@@ -12,8 +12,8 @@ from typing import Any
 from runner.environments.environment import TaskEnvironment
 from runner.exports.graders import ENTRY, grader_files, printed_name, required_tests
 from runner.grading.applying import apply_patch
+from runner.grading.diffs import PatchError
 from runner.grading.measures import reference_patch, without_tests
-from runner.grading.reading import PatchError
 from runner.records import Task
 from runner.sandbox.session import tar_of
 from runner.storage.files import replace
@@ -70,7 +70,8 @@ def write_predictions(folder: RunFolder, home: Home, out: Path) -> list[Path]:
     repeats = defaultdict(list)
     for trial in (trial for trial in run.trials if trial.diff or trial.outcome != "error"):
         patch = (folder.path / trial.diff).read_bytes() if trial.diff else b""
-        if patch and store.read(snapshot := snapshots[trial.task]) is not None:
+        snapshot = snapshots[trial.task]
+        if patch and store.read(snapshot) is not None:
             with suppress(PatchError):  # as we graded it: out of its reply, and mended
                 patch = store.diff(snapshot, apply_patch(store, snapshot, patch)[0])
         row = {"instance_id": trial.task, "model_name_or_path": run.info.name, "model_patch": _text(patch)}

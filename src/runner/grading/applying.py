@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from runner.grading.reading import PatchError, read_patch
+from runner.grading.diffs import PatchError, read_patch
 from runner.storage.git import LINK, GitError, GitStore
 
 # Git's own troubles, which say nothing about the patch.
@@ -16,21 +16,19 @@ HOST_TROUBLE = re.compile(
 def apply_patch(store: GitStore, tree: str, text: bytes) -> tuple[str, bool]:
     """The patched tree, and whether the patch needed repair. Raises PatchError."""
     patch = read_patch(text, store.tree(tree))
-    options, repaired = [f"-p{patch.strip}"], patch.repaired
+    repaired = patch.repaired
     try:
-        patched = store.apply(tree, patch.text, *options)
+        patched = store.apply(tree, patch.text, f"-p{patch.strip}")
     except GitError as refusal:
         if HOST_TROUBLE.search(str(refusal)):
             raise
         try:
             # Git ties a hunk without context after it to the end of the file; every line must still match.
-            patched, repaired = store.apply(tree, patch.text, *options, "--unidiff-zero"), True
+            patched = store.apply(tree, patch.text, f"-p{patch.strip}", "--unidiff-zero")
+            repaired = True
         except GitError:
             raise PatchError(str(refusal)) from None
-    if re.search(rb"\b" + LINK.encode(), patch.text) or any(
-        entry.mode == LINK for entry in store.entries(tree).values()
-    ):
-        _refuse_escaping_links(store, tree, patched)
+    _refuse_escaping_links(store, tree, patched)
     return patched, repaired
 
 

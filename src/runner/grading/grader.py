@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary
 
 from runner.environments.factory import EnvironmentFactory
 from runner.grading.applying import apply_patch
+from runner.grading.diffs import PatchError
 from runner.grading.measures import counted_lines, without_tests
-from runner.grading.reading import PatchError
 from runner.grading.scripts import check_scripts
 from runner.grading.spec import GradingSpec
 from runner.grading.suites import check_suite, check_targets, suite_in_order

@@ -26,10 +26,6 @@ def without_tests(env: TaskEnvironment, changed: str) -> str:
     return env.roles.with_tests_of(env.store, changed, env.project.snapshot.id)
 
 
-def writes_tests(task: Task) -> bool:
-    return task.source == "dir" and task.kind == "test-writing"
-
-
 def reference_patch(env: TaskEnvironment, task: Task) -> bytes:
     """The merged fix, without the tests that are held out."""
     if not task.solution:

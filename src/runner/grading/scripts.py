@@ -7,9 +7,9 @@ from typing import NamedTuple
 from runner.environments.environment import TaskEnvironment
 from runner.environments.testbed import Testbed, TestRun
 from runner.errors import SetupError
-from runner.grading.spec import INTENT, VERIFY, GradingSpec, TaskScripts, scripts_in
+from runner.grading.spec import INTENT, VERIFY, GradingSpec, TaskScripts
 from runner.grading.verdicts import failure
-from runner.records import Task, Verdict
+from runner.records import Verdict
 from runner.storage.git import EXECUTABLE, File
 from runner.toolchains.base import UNFINISHED, TestCommand
 
@@ -33,11 +33,6 @@ BASH_ENV="$task/.trace" {shell} "$task/{name}"
 class ScriptOutcome(NamedTuple):
     verdict: Verdict
     failing_tests: tuple[str, ...] = ()  # of those that verify.sh ran, where the toolchain can see them
-
-
-def scripts_of(task: Task) -> dict[str, str]:
-    scripts = scripts_in(task)
-    return scripts.by_name() if scripts else {}
 
 
 def script_command(name: str, text: str) -> str:

@@ -16,7 +16,7 @@ from runner.records import Task, TaskSet, digest
 from runner.reporting.terminal.progress import notice, progress
 from runner.tasks.selection import select
 from runner.tasks.sources.origins import Origin
-from runner.tasks.trackers.remote import origin as site_and_project
+from runner.tasks.trackers.hosted import site_and_project
 
 IMAGES_AT_ONCE = 2
 

@@ -16,7 +16,7 @@ from runner.reporting.terminal.tables import print_comparison, print_summary, pr
 from runner.storage.catalogue import RunCatalogue
 from runner.storage.files import write_record
 from runner.storage.runs import RunFolder
-from runner.tracking.mirror import MlflowLogger
+from runner.tracking.mlflow_logger import MlflowLogger
 
 TREND_RUNS = 200
 

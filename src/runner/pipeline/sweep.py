@@ -15,7 +15,7 @@ from runner.providers import preflight
 from runner.providers.accounting.ledger import Ledger
 from runner.reporting.terminal.progress import progress, say
 from runner.storage.files import locked
-from runner.tracking.mirror import MlflowLogger
+from runner.tracking.mlflow_logger import MlflowLogger
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from runner.storage.runs import RunFolder
 from runner.tracking.backlog import abandoned_backlogs
 from runner.tracking.connecting import required_store
 from runner.tracking.location import TrackingLocation
-from runner.tracking.mirror import MlflowLogger
+from runner.tracking.mlflow_logger import MlflowLogger
 
 if TYPE_CHECKING:
     from runner.tracking.store import TrackingStore

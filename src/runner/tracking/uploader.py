@@ -165,6 +165,8 @@ class RunUploader:
                     _copy_if_present(self._folder.path / trial.diff, artifacts / name)
         for review in batch.reviews.values():
             feedback = self._builder.review(review)
+            assert feedback.trace_id
+            assert feedback.assessment_id
             with ignoring_missing():  # a trace that someone has deleted stays deleted
                 self._tracing.delete_assessment(feedback.trace_id, feedback.assessment_id)
                 self._tracing.log_assessment(feedback.trace_id, feedback)

@@ -13,7 +13,7 @@ from runner.pipeline.results import compare_runs, publish
 from runner.reporting.terminal.progress import notice, say
 from runner.storage.catalogue import new_folder
 from runner.storage.runs import RunFolder
-from runner.tracking.mirror import MlflowLogger
+from runner.tracking.mlflow_logger import MlflowLogger
 
 
 def compare(invocation: Invocation, log: LogFile) -> ExitStatus:

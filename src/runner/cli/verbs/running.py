@@ -11,7 +11,7 @@ from runner.config.loading.building import load_toolchains
 from runner.errors import InfrastructureError, SetupError
 from runner.reporting.terminal.progress import notice, say
 from runner.storage.catalogue import new_folder
-from runner.tracking.mirror import MlflowLogger
+from runner.tracking.mlflow_logger import MlflowLogger
 
 if TYPE_CHECKING:
     from runner.pipeline.active_run import ActiveRun

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.object_type import ObjectType
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.plugins.config_source import ConfigResult, ConfigSource
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -41,7 +43,6 @@ logger = logging.getLogger(__name__)
 # OmegaConf refuses to hold shell code such as `${1:-x}`, so inside it a private-use character stands for the `$`.
 DISGUISED = "\ue000{"
 PACKAGE_HEADER = re.compile(r"\s*#\s*@package +(\S+)")
-SEARCH_PATH = "hydra.searchpath=['ownbench://']"
 LAUNCHER_OR_SWEEPER = re.compile(r"hydra[./](launcher|sweeper)(?!\.params)")
 NO_LAUNCHERS = (
     "ownbench takes no Hydra launcher or sweeper plug-in, because the runs of a sweep share one budget. "
@@ -94,6 +95,15 @@ class SearchPathSource(ConfigSource):
         return ConfigResult(self.provider, self.full_path(), config, {"package": header[1] if header else None})
 
 
+class OwnbenchSearchPath(SearchPathPlugin):
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        search_path.append("ownbench", "ownbench://")
+
+
+Plugins.instance().register(SearchPathSource)
+Plugins.instance().register(OwnbenchSearchPath)
+
+
 @dataclass(frozen=True)
 class ComposedFiles:
     """What the files say, with nothing resolved. The last four fields come from their `hydra` key."""
@@ -108,7 +118,6 @@ class ComposedFiles:
 
 @contextmanager
 def _hydra() -> Iterator[None]:
-    Plugins.instance().register(SearchPathSource)
     try:
         with initialize(version_base="1.3", job_name="ownbench"):
             yield
@@ -122,7 +131,7 @@ def _hydra() -> Iterator[None]:
 def _compose(name: str, choices: Sequence[ConfigOverride]) -> ComposedFiles:
     overrides = [f"{choice.prefix}{choice.key}={quote(choice.text)}" for choice in choices]
     with _hydra():
-        config = compose(name, [SEARCH_PATH, *overrides], return_hydra_config=True)
+        config = compose(name, overrides, return_hydra_config=True)
     values = _plain(config)
     hydra = values.pop("hydra")
     if values.keys() & EXPERIMENT_FOLDERS:
@@ -150,7 +159,7 @@ def _compose(name: str, choices: Sequence[ConfigOverride]) -> ComposedFiles:
 
 def _groups_in_defaults(name: str) -> set[str]:
     with _hydra():  # as a sweep, in which a group may still be `???`
-        config = GlobalHydra.instance().config_loader().load_configuration(name, [SEARCH_PATH], RunMode.MULTIRUN)
+        config = GlobalHydra.instance().config_loader().load_configuration(name, [], RunMode.MULTIRUN)
     return set(config.hydra.runtime.choices)
 
 

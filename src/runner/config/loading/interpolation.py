@@ -62,7 +62,8 @@ def resolve(values: dict[str, Any], schema: ConfigSchema, hydra: Mapping[str, An
             raise SetupError(f"{key} is `{MISSING}`, so it must be given: {key}=VALUE.")
         if schema.is_shell_code(key):
             return escape(text)
-        if schema.is_near_the_shell(key):
+        names_a_key = text.removeprefix("${").removesuffix("}") in schema.fields
+        if schema.is_near_the_shell(key) and not names_a_key:
             return SHELL_VARIABLE.sub(r"\\${", text)
         return text.replace("${hydra:", "${hydra.")
 

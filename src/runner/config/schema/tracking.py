@@ -1,4 +1,4 @@
-"""Where runs are mirrored."""
+"""Where runs are logged."""
 
 from pydantic import field_serializer
 
@@ -7,7 +7,7 @@ from runner.settings import Settings, setting
 
 
 class TrackingSettings(Settings):
-    enabled: bool = setting(True, "Mirror every run to MLflow.")
+    enabled: bool = setting(True, "Log every run to MLflow.")
     uri: str | None = setting(
         None, "A tracking server or database. Unset: `MLFLOW_TRACKING_URI`, else SQLite in `home`.", repr=False
     )

@@ -48,13 +48,12 @@ KEYWORD_HOLDERS = {
     *("type_declaration", "var_declaration", "const_declaration"),
 }
 ANNOTATIONS = {"decorator", "annotation", "marker_annotation", *COMMENTS}
-AFTER_SIGNATURE = {"=", ";", "block", "macro_rule", "{", "argument_list"}
 FUNCTION_VALUES = {"arrow_function", "function_expression", "generator_function"}
 LOCAL_SCOPES = {*FUNCTION_VALUES, "static_initializer", "class_static_block", "formal_parameters", "type_parameters"}
 
 
 def read_definitions(source: SourceFile, root: Node) -> list[Definition]:
-    found = []
+    found: list[Definition] = []
     pending: list[tuple[Node, Definition | None]] = [(root, None)]
     while pending:
         node, parent = pending.pop()
@@ -120,9 +119,9 @@ def _definition(source: SourceFile, node: Node, parent: Definition | None) -> De
     if function:
         form = "function"
     span = range(start, _signature_end(source, function or node, name))
-    if form == "value" and source.family == "javascript" and start == name.start_byte:
-        if not parent or parent.form != "type":
-            span = range(*name.byte_range)  # what follows an object's key is its value, not its type
+    is_member = parent is not None and parent.form == "type"
+    if form == "value" and source.family == "javascript" and start == name.start_byte and not is_member:
+        span = range(*name.byte_range)  # what follows an object's key is its value, not its type
     signature = signature_at(source, span)
     implements_trait = parent is not None and parent.signature.startswith("impl") and " for " in parent.signature
     return Definition(
@@ -221,9 +220,9 @@ def _signature_end(source: SourceFile, node: Node, name: Node) -> int:
             break
         if child.type == "argument_list" and node.type == "enum_constant":
             break
-        if child.type in ("struct_type", "interface_type") and child.named_children:
-            if node.type == "type_spec" or "\n" in source.text_of(child):
-                return child.children[0].end_byte
+        has_members = child.type in ("struct_type", "interface_type") and child.named_children
+        if has_members and (node.type == "type_spec" or "\n" in source.text_of(child)):
+            return child.children[0].end_byte
         if child.type != ":":
             end = child.end_byte
     return end

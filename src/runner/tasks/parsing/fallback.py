@@ -35,7 +35,7 @@ CALL = re.compile(r"\b(\w++)\(")
 
 def match_definitions(source: SourceFile) -> list[Definition]:
     """Nesting is read from indentation, which formatted code keeps."""
-    found = []
+    found: list[Definition] = []
     enclosing: list[tuple[int, Definition]] = []
     for indent in INDENT.finditer(source.skeleton):
         if found and source.line_at(indent.end()) in found[-1].lines:

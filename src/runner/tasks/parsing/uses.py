@@ -27,12 +27,12 @@ class NameUses:
         """Add the uses on those lines. Neighbouring tokens tell them apart, even in a Rust macro's unparsed input."""
         tokens = [token for token in source.tokens if token.type not in COMMENTS]
         last_state = None
-        for index, token in enumerate(tokens[:-1]):
+        for index, token in enumerate(tokens):
             if source.line_at(token.start_byte) not in lines or not source.text_of(token).isidentifier():
                 continue
             name = source.text_of(token)
             previous = source.text_of(tokens[index - 1]) if index else ""
-            following = tokens[index + 1]
+            following = tokens[min(index + 1, len(tokens) - 1)]
             if previous in (".", "?.", "::"):
                 self.attributes.add(name)
                 holder = tokens[index - 2]

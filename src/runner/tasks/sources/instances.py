@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from runner.environments.dating import undated
 from runner.errors import SetupError
 from runner.grading.applying import apply_patch
-from runner.grading.reading import PatchError
+from runner.grading.diffs import PatchError
 from runner.storage.files import read_json_rows
 from runner.tasks.drop_reasons import DropError, DropReason
 from runner.tasks.mining.classifier import ChangeClassifier

@@ -13,20 +13,20 @@ from runner.tasks.sources.origins import Origin
 from runner.tasks.stages import ValidatedCandidate
 from runner.tasks.statements.changelogs import Changelog, added_changelog
 from runner.tasks.statements.lookup import find_discussion
-from runner.tasks.trackers import remote
 from runner.tasks.trackers.base import Discussion, IssueTracker
-from runner.tasks.trackers.export import Export
+from runner.tasks.trackers.hosted import HostedTracker, site_and_project
+from runner.tasks.trackers.issue_file import IssueFile
 
 
 def tracker_project(settings: CurationSettings, origin: Origin) -> str:
     """The repository's `owner/name`, under which its own issues are just numbers."""
     if settings.tracker.project and settings.tracker.kind != "jira":
         return settings.tracker.project
-    return remote.origin(origin.remote_url)[1]
+    return site_and_project(origin.remote_url)[1]
 
 
 def likely_tracker(origin: Origin) -> str | None:
-    host = remote.origin(origin.remote_url)[0]
+    host = site_and_project(origin.remote_url)[0]
     return next((kind for kind in ("github", "gitlab") if kind in host), None)
 
 
@@ -61,13 +61,13 @@ def _trackers(
 ) -> Iterator[list[IssueTracker]]:
     trackers: list[IssueTracker] = []
     if settings.issues_file:
-        trackers.append(Export(users_file(settings.issues_file, origin.folder)))
+        trackers.append(IssueFile(users_file(settings.issues_file, origin.folder)))
     if not settings.tracker.kind:
         if settings.tracker.url or settings.tracker.project or settings.tracker.token_env:
             raise SetupError("Set tasks.tracker.kind too: github, gitlab or jira.")
         yield trackers
         return
-    hosted = remote.Remote(settings.tracker, origin.remote_url, home, notice)
+    hosted = HostedTracker(settings.tracker, origin.remote_url, home, notice)
     try:
         yield [*trackers, hosted]
     finally:

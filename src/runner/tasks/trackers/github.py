@@ -1,12 +1,11 @@
 """GitHub and GitHub Enterprise."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
 from runner.tasks.trackers.base import Comment, Issue, PullRequest
-from runner.tasks.trackers.http import Api
+from runner.tasks.trackers.http import TrackerApi
 
 LINKED_ISSUES = """
 query($owner: String!, $name: String!, $number: Int!) {
@@ -21,8 +20,9 @@ query($owner: String!, $name: String!, $number: Int!) {
 class GitHub:
     token_env = "GITHUB_TOKEN"
 
-    def __init__(self, api: Api, project: str) -> None:
-        self.api, self.project = api, project
+    def __init__(self, api: TrackerApi, project: str) -> None:
+        self.api = api
+        self.project = project
 
     @staticmethod
     def api_url(site: str) -> str:
@@ -83,7 +83,7 @@ class GitHub:
             return
         owner, _, name = self.project.partition("/")
         request = {"query": LINKED_ISSUES, "variables": {"owner": owner, "name": name, "number": number}}
-        found = self.api.post(re.sub(r"/v3$", "", self.api.url) + "/graphql", request)
+        found = self.api.post(self.api.url.removesuffix("/v3") + "/graphql", request)
         for field in ("data", "repository", "pullRequest", "closingIssuesReferences", "nodes"):
             found = (found or {}).get(field)
         for node in filter(None, found or ()):

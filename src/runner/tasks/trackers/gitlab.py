@@ -4,15 +4,16 @@ from datetime import datetime
 from urllib.parse import quote
 
 from runner.tasks.trackers.base import Comment, Issue, PullRequest
-from runner.tasks.trackers.http import Api
+from runner.tasks.trackers.http import TrackerApi
 from runner.tasks.trackers.references import mentioned
 
 
 class GitLab:
     token_env = "GITLAB_TOKEN"
 
-    def __init__(self, api: Api, project: str) -> None:
-        self.api, self.project = api, project
+    def __init__(self, api: TrackerApi, project: str) -> None:
+        self.api = api
+        self.project = project
 
     @staticmethod
     def api_url(site: str) -> str:

@@ -1,5 +1,6 @@
 """Requests to one tracker, with paging, retries and waits for rate limits. Nothing goes to any other host."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -10,7 +11,9 @@ from runner.errors import InfrastructureError, SetupError
 if TYPE_CHECKING:
     import httpx2
 
-ATTEMPTS = 5
+logger = logging.getLogger(__name__)
+
+TRIES = 5
 MOST_PAGES = 20
 MOST_REDIRECTS = 5
 KEPT = "What was read so far is kept."
@@ -22,12 +25,17 @@ class _RetryError(Exception):
         self.seconds = seconds
 
 
-class Api:
+class TrackerApi:
+    """The HTTP API of one tracker."""
+
     def __init__(
-        self, url: str, authorization: str, token_env: str, wait_seconds: float, notices: Callable[[str], None]
+        self, url: str, authorization: str, token_env: str, wait_seconds: float, notice: Callable[[str], None]
     ) -> None:
-        self.url, self.authorization, self.token_env = url.rstrip("/"), authorization, token_env
-        self._wait_seconds, self._notices = wait_seconds, notices
+        self.url = url.rstrip("/")
+        self.authorization = authorization
+        self._token_env = token_env
+        self._wait_seconds = wait_seconds
+        self._notice = notice
 
     def get(self, path: str, **query: str | int) -> Any:
         """The reply's JSON, or None for what is missing or private."""
@@ -42,15 +50,17 @@ class Api:
         """The items of a list. Pages are asked for by number: behind a proxy, `Link` may name a host of its own."""
         for page in range(1, MOST_PAGES + 1):
             reply = self._send("GET", f"{self.url}/{path}", params=query | {"per_page": 100, "page": page})
-            yield from self._json(reply) if reply else ()
-            if not reply or not ("next" in reply.links or reply.headers.get("x-next-page")):
+            if not reply:
+                return
+            yield from self._json(reply)
+            if "next" not in reply.links and not reply.headers.get("x-next-page"):
                 return
 
     def require(self, path: str, what: str) -> None:
         """Trackers hide a private project as missing; unnoticed, that would look like a team without issues."""
         if self.get(path) is None:
             access = "that the token in {} may read it" if self.authorization else "if it is private, put a token in {}"
-            advice = f"Check tasks.tracker.url and tasks.tracker.project, and {access.format(self.token_env)}."
+            advice = f"Check tasks.tracker.url and tasks.tracker.project, and {access.format(self._token_env)}."
             raise SetupError(f"{self.url} does not show {what}. {advice}")
 
     def close(self) -> None:
@@ -61,31 +71,30 @@ class Api:
     def _client(self) -> "httpx2.Client":
         import httpx2
 
-        self._notices(f"Reading issues from {self.url}; replies are kept for later runs.")
+        self._notice(f"Reading issues from {self.url}; replies are kept for later runs.")
         headers = {"Accept": "application/json", "User-Agent": "ownbench"}
-        return httpx2.Client(headers=headers | ({"Authorization": self.authorization} if self.authorization else {}))
+        if self.authorization:
+            headers["Authorization"] = self.authorization
+        return httpx2.Client(headers=headers)
 
     def _send(self, method: str, url: str, **options: Any) -> "httpx2.Response | None":
-        import tenacity
+        for tries in range(1, TRIES + 1):
+            try:
+                return self._check(self._request(method, url, options))
+            except _RetryError as error:
+                logger.warning("Try %d of %s %s failed: %s", tries, method, url, error)
+                failure = error
+            if tries < TRIES:
+                self._pause(failure, tries)
+        # Falling back to commit messages would quietly turn these tasks into different ones.
+        raise InfrastructureError(f"The tracker at {self.url} failed: {failure}. Run again later. {KEPT}")
 
-        def pause(state: tenacity.RetryCallState) -> float:
-            error = state.outcome.exception() if state.outcome else None
-            if isinstance(error, _RetryError) and error.seconds is not None:
-                self._notices(f"{self.url} asks for a pause of {error.seconds:.0f} s (rate limit).")
-                return error.seconds
-            return min(0.5 * 2.0 ** (state.attempt_number - 1), self._wait_seconds)
-
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_RetryError),
-            stop=tenacity.stop_after_attempt(ATTEMPTS),
-            wait=pause,
-            reraise=True,
-        )
-        try:
-            return retrying(lambda: self._check(self._request(method, url, options)))
-        except _RetryError as error:
-            # Falling back to commit messages would quietly turn these tasks into different ones.
-            raise InfrastructureError(f"The tracker at {self.url} failed: {error}. Run again later. {KEPT}") from None
+    def _pause(self, failure: _RetryError, tries: int) -> None:
+        if failure.seconds is None:
+            time.sleep(min(0.25 * 2**tries, self._wait_seconds))
+        else:
+            self._notice(f"{self.url} asks for a pause of {failure.seconds:.0f} s (rate limit).")
+            time.sleep(failure.seconds)
 
     def _request(self, method: str, url: str, options: dict[str, Any]) -> "httpx2.Response":
         import httpx2
@@ -106,9 +115,10 @@ class Api:
 
     def _check(self, reply: "httpx2.Response") -> "httpx2.Response | None":
         status = reply.status_code
-        if (seconds := _rate_limit_wait(reply)) is not None:
+        seconds = _rate_limit_wait(reply)
+        if seconds is not None:
             if seconds > self._wait_seconds:
-                more = "" if self.authorization else f" A token in {self.token_env} raises the limit."
+                more = "" if self.authorization else f" A token in {self._token_env} raises the limit."
                 raise InfrastructureError(
                     f"The rate limit of {self.url} lifts in {seconds:.0f} s. Run again then, "
                     f"or raise tasks.tracker.wait_seconds.{more} {KEPT}"
@@ -118,7 +128,7 @@ class Api:
             raise _RetryError(f"HTTP {status}")
         if status == 401:
             fix = "refused the token in" if self.authorization else "needs a token. Put one in"
-            raise SetupError(f"{self.url} {fix} {self.token_env}.")
+            raise SetupError(f"{self.url} {fix} {self._token_env}.")
         if status in (403, 404, 410, 422, 451):  # 422 is GitHub's answer for a commit that was never pushed
             return None
         if not reply.is_success:

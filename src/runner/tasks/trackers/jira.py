@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from runner.tasks.trackers.base import Comment, Issue
-from runner.tasks.trackers.http import MOST_PAGES, Api
+from runner.tasks.trackers.http import MOST_PAGES, TrackerApi
 
 FIELDS = "summary,description,status,resolutiondate,issuetype,labels"
 
@@ -12,8 +12,9 @@ FIELDS = "summary,description,status,resolutiondate,issuetype,labels"
 class Jira:
     token_env = "JIRA_TOKEN"
 
-    def __init__(self, api: Api, project: str) -> None:
-        self.api, self.project = api, project
+    def __init__(self, api: TrackerApi, project: str) -> None:
+        self.api = api
+        self.project = project
 
     @staticmethod
     def api_url(site: str) -> str:
@@ -21,7 +22,10 @@ class Jira:
 
     def check(self) -> None:
         # Jira Cloud treats a wrong token as none, and then reports every issue as missing.
-        self.api.require(*(("myself", "your account") if self.api.authorization else ("serverInfo", "a Jira server")))
+        if self.api.authorization:
+            self.api.require("myself", "your account")
+        else:
+            self.api.require("serverInfo", "a Jira server")
         if self.project:
             self.api.require(f"project/{self.project}", f"the project {self.project}")
 

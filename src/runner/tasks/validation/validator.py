@@ -10,8 +10,8 @@ from runner.environments.dating import dated
 from runner.environments.factory import EnvironmentFactory
 from runner.executors.base import Pool
 from runner.grading.applying import apply_patch
+from runner.grading.diffs import PatchError
 from runner.grading.grader import VERSION
-from runner.grading.reading import PatchError
 from runner.records import Dropped, Record, digest
 from runner.tasks.drop_reasons import DropError, DropReason, traits_of
 from runner.tasks.stages import Candidate, ValidatedCandidate, Validation

@@ -1,39 +1,40 @@
 """Reads the events of `go test -json`."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from runner.toolchains.base import Status
 
-STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+STATUSES: dict[str, Status] = {"pass": "passed", "skip": "skipped"}
+MESSAGE_CHARACTERS = 2000
 
 
-class Verdict(NamedTuple):
+class GoResult(NamedTuple):
     package: str
     test: str
     status: Status
-    output: str
+    message: str
 
 
-def verdicts(report: bytes) -> Iterator[Verdict]:
-    """A test that started and never ended has failed."""
-    running: dict[tuple[str, str], None] = {}
-    output: dict[tuple[str, str], str] = defaultdict(str)
+def read_events(report: bytes) -> Iterator[GoResult]:
+    """A test that started and never ended has failed. One that ends without having started cannot pass."""
+    running: dict[tuple[str, str], str] = {}  # with its output so far
     for line in report.splitlines():
-        with suppress(ValueError, RecursionError):
-            match json.loads(line):
-                case {"Action": "run", "Package": str(package), "Test": str(test)}:
-                    running[package, test] = None
-                case {"Action": "output", "Package": str(package), "Test": str(test), "Output": str(text)}:
-                    if len(output[package, test]) < 2000 and not text.lstrip().startswith(("===", "---")):
-                        output[package, test] += text
-                case {"Action": str(action), "Package": str(package), "Test": str(test)} if action in STATUSES:
-                    if (package, test) in running or action == "fail":
-                        running.pop((package, test), None)
-                        message = output.pop((package, test), "") if action == "fail" else ""
-                        yield Verdict(package, test, STATUSES[action], message[:2000])
-    for package, test in running:
-        yield Verdict(package, test, "failed", output[package, test][:2000])
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            continue
+        match event:
+            case {"Action": "run", "Package": str(package), "Test": str(test)}:
+                running.setdefault((package, test), "")
+            case {"Action": "output", "Package": str(package), "Test": str(test), "Output": str(text)}:
+                if (package, test) in running and not text.lstrip().startswith(("===", "---")):
+                    running[package, test] = (running[package, test] + text)[:MESSAGE_CHARACTERS]
+            case {"Action": "fail", "Package": str(package), "Test": str(test)}:
+                yield GoResult(package, test, "failed", running.pop((package, test), ""))
+            case {"Action": "pass" | "skip" as action, "Package": str(package), "Test": str(test)}:
+                if running.pop((package, test), None) is not None:
+                    yield GoResult(package, test, STATUSES[action], "")
+    for (package, test), output in running.items():
+        yield GoResult(package, test, "failed", output)

@@ -37,13 +37,15 @@ def major(version: str) -> int | None:
 def installed() -> dict[int, Path]:
     javac = shutil.which("javac")
     homes = [home for pattern in FOLDERS for home in sorted(Path("/").glob(os.path.expanduser(pattern).lstrip("/")))]
-    homes += [Path(javac).resolve().parent.parent] if javac else []
+    if javac:
+        homes.append(Path(javac).resolve().parent.parent)
     homes += [Path(path) for name, path in sorted(os.environ.items(), reverse=True) if name.startswith("JAVA_HOME")]
     found = {}
     for home in homes:
         if (home / "bin/javac").is_file() and (home / "release").is_file():
             version = re.search(r'JAVA_VERSION="(.*)"', (home / "release").read_text())
-            if number := version and major(version[1]):
+            number = major(version[1]) if version else None
+            if number:
                 found[number] = home.resolve()
     return dict(sorted(found.items()))
 
@@ -56,8 +58,10 @@ def needed(project: Project, build_files: list[str]) -> int:
 
 
 def wanted(project: Project, least: int, most: int) -> int:
-    if runtime := project.settings.runtime:
-        if not (number := major(runtime)):
+    runtime = project.settings.runtime
+    if runtime:
+        number = major(runtime)
+        if not number:
             raise SetupError(f"environment.runtime={runtime} is no Java version. Give a number, such as 21.")
         return number
     date = project.environment.date or "9999"

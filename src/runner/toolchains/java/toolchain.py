@@ -1,4 +1,4 @@
-"""The Java toolchain. Maven and Gradle differ only in their `Builder`."""
+"""The Java toolchain. Maven and Gradle differ only in their `BuildTool`."""
 
 import posixpath
 import re
@@ -14,7 +14,7 @@ from runner.toolchains.base import Project, Result, Role, Selection, TestCommand
 from runner.toolchains.compiled import PREPARE, changed_files, files_under, snapshot_manifests
 from runner.toolchains.host import install_folder
 from runner.toolchains.java import canary, jdks
-from runner.toolchains.java.builders import GRADLE, MAVEN, Builder, builder_of
+from runner.toolchains.java.build_tools import GRADLE, MAVEN, BuildTool, build_tool_of
 from runner.toolchains.report_formats.junit import read_junit
 
 SOURCE_SET = re.compile(r"(?:^|/)src/(main|test|it|testFixtures|\w+Test)/")
@@ -27,6 +27,7 @@ RUNNER_SETTINGS = re.compile(
 BUILD_SETTINGS = re.compile(
     r"(^|/)(\.mvn|\.gradle|target|build/(classes|resources|test-results))/|(^|/)(mvnw|gradlew)(\.\w+)?$"
 )
+REPORT_NAME = re.compile(r"(?:(?P<module>.*)/)?TEST-(?P<class>[^/]*)\.xml")
 JAVA_OPTIONS = "-XX:+IgnoreUnrecognizedVMOptions -XX:+NeverActAsServerClassMachine -XX:-UsePerfData"
 # Open to all code before Java 16, and libraries of that time count on it.
 OPENED = "".join(f" --add-opens=java.base/java.{name}=ALL-UNNAMED" for name in ("lang", "lang.reflect", "util", "io"))
@@ -44,15 +45,12 @@ def _class_of(path: str) -> str:
 
 
 class JavaToolchain(Toolchain):
+    """Runs the `test` goal of Maven or Gradle, and reads their JUnit XML."""
+
     markers = (*MAVEN.markers, *GRADLE.markers)
     ignored_files = (
-        "**/target/",
-        "**/build/",
-        "!**/src/**/target/",
-        "!**/src/**/build/",
-        ".gradle/",
-        ".kotlin/",
-        "*.class",
+        *("**/target/", "**/build/", "!**/src/**/target/", "!**/src/**/build/"),
+        *(".gradle/", ".kotlin/", "*.class"),
     )
 
     def role(self, path: str) -> Role | None:
@@ -71,48 +69,49 @@ class JavaToolchain(Toolchain):
         source_set = SOURCE_SET.search(path)
         module = super().root(tree, path[: source_set.end() - 1] if source_set else path)
         if module is None:
-            return GRADLE.top(tree, posixpath.dirname(path)) if source_set else None
-        return builder_of(tree, module).top(tree, module)
+            return GRADLE.build_root(tree, posixpath.dirname(path)) if source_set else None
+        return build_tool_of(tree, module).build_root(tree, module)
 
     def dependency_files(self, tree: Tree, root: str) -> Sequence[str]:
-        found = filter(builder_of(tree, root).files.search, files_under(tree, root))
+        found = filter(build_tool_of(tree, root).files.search, files_under(tree, root))
         return [path for path in found if not SOURCE_SET.search(path) or GRADLE.build_logic.search(path)]
 
     def dependency_key(self, tree: Tree, path: str) -> str:
-        builder = MAVEN if MAVEN.files.search(path) else GRADLE
-        return builder.essence(path, tree.text(path)) or super().dependency_key(tree, path)
+        tool = MAVEN if MAVEN.files.search(path) else GRADLE
+        return tool.dependency_key(path, tree.text(path)) or super().dependency_key(tree, path)
 
-    def _jdk(self, project: Project, builder: Builder) -> tuple[int, int]:
+    def _jdk(self, project: Project, tool: BuildTool) -> tuple[int, int]:
         """The version to use, and the lowest that would do."""
         least = jdks.needed(project, list(self.dependency_files(project.tree, project.root)))
-        return jdks.wanted(project, least, builder.newest_jdk(project)), least
+        return jdks.wanted(project, least, tool.newest_jdk(project)), least
 
     def recipe(self, project: Project) -> Recipe:
-        builder = builder_of(project.tree, project.root)
-        version, least = self._jdk(project, builder)
+        tool = build_tool_of(project.tree, project.root)
+        version, least = self._jdk(project, tool)
         jdk = str(jdks.on_host(project, version, least)) if project.on_host else ""
-        program = builder.on_host(project) if project.on_host else ""
-        files = {name: resource(__package__, name) for name in ("Trust.java", *builder.resources)}
-        prepare = b"".join(resource(__package__, f"prepare_{name}.sh") for name in ("java", builder.name))
+        program = tool.on_host(project) if project.on_host else ""
+        files = {name: resource(__package__, name) for name in ("Trust.java", *tool.resources)}
+        prepare = b"".join(resource(__package__, f"prepare_{name}.sh") for name in ("java", tool.name))
         return Recipe(
             name="env",
-            script=resource(__package__, f"install_{builder.name}.sh").decode(),
+            script=resource(__package__, f"install_{tool.name}.sh").decode(),
             files=files | {"prepare.sh": prepare} | snapshot_manifests(self, project),
             variables={"JDK": jdk, "BUILDER_HOME": program, "LENIENT": "yes" if project.environment.wide else ""},
-            image=builder.image.format(min((lts for lts in jdks.USUAL_FROM if lts >= version), default=version)),
+            image=tool.image.format(min((lts for lts in jdks.USUAL_FROM if lts >= version), default=version)),
             host_paths=tuple(filter(None, (jdk, program))),
-            host_variables=builder.host_variables,
-            host_files=builder.host_files,
-            hide=tuple(f"{shlex.quote(program)}/{name}" for name in builder.private_files if program),
+            host_variables=tool.host_variables,
+            host_files=tool.host_files,
+            hide=tuple(f"{shlex.quote(program)}/{name}" for name in tool.private_files if program),
         )
 
     def activate(self, project: Project) -> str:
-        builder = builder_of(project.tree, project.root)
-        options = JAVA_OPTIONS + (OPENED if self._jdk(project, builder)[0] < 16 else "")
-        return ACTIVATE.format(options=options, prepare=PREPARE) + builder.activation
+        tool = build_tool_of(project.tree, project.root)
+        options = JAVA_OPTIONS + (OPENED if self._jdk(project, tool)[0] < 16 else "")
+        return ACTIVATE.format(options=options, prepare=PREPARE) + tool.activation
 
     def test(self, project: Project, selection: Selection) -> TestCommand:
-        builder, tree = builder_of(project.tree, project.root), project.tree
+        tree = project.tree
+        tool = build_tool_of(tree, project.root)
         tests = [path for path in files_under(tree, project.root) if _class_of(path) and self.role(path) == "test"]
         changed = set(changed_files(project))
         beside = selection.files or sorted(tests, key=lambda path: path not in changed)
@@ -125,31 +124,34 @@ class JavaToolchain(Toolchain):
             "OWNBENCH_ONLY": ",".join(dict.fromkeys(filter(None, map(_class_of, chosen)))),
             "OWNBENCH_DONE": ",".join(sorted(set(map(_class_of, selection.done_files)) - others - {""})),
         }
-        command = [*builder.command(project, sorted(map(project.relative, modules))), *project.settings.test_args]
+        command = [*tool.command(project, sorted(map(project.relative, modules))), *project.settings.test_args]
         script = f'{FORGET_CANARY}{exports(classes)}OWNBENCH_RESULTS="$OWNBENCH_REPORTS" {shlex.join(command)}'
         return TestCommand(script, planted_files=planted)
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
         """A report lies in `<module>/TEST-<class>.xml`, as two modules may have a class of the same name."""
-        classes = {
-            (project.relative(path[: found.start()]), _class_of(path)): path
-            for path in project.tree
-            if (found := CLASS_FILE.search(path))
-        }
+        files = {}  # by module and class
+        for path in project.tree:
+            source = CLASS_FILE.search(path)
+            if source:
+                files[project.relative(path[: source.start()]), _class_of(path)] = path
         for name, report in reports.items():
-            if found := re.fullmatch(r"(?:(.*)/)?TEST-([^/]*)\.xml", name):
-                module = found[1] or "."
-                for result in read_junit(report):
-                    owner = re.split(r"\$|::", result.test)[0]
-                    file = classes.get((module, owner)) or classes.get((module, found[2].partition("$")[0]), "")
-                    yield result._replace(test=f"{module}::{result.test}".removeprefix(".::"), file=file)
+            named = REPORT_NAME.fullmatch(name)
+            if not named:
+                continue
+            module = named["module"] or "."
+            file_of_report = files.get((module, named["class"].partition("$")[0]), "")
+            for result in read_junit(report):
+                outer_class = result.test.partition("::")[0].partition("$")[0]
+                file = files.get((module, outer_class), file_of_report)
+                yield result._replace(test=f"{module}::{result.test}".removeprefix(".::"), file=file)
 
     def check(self) -> str:
-        builders = []
-        for builder in (MAVEN, GRADLE):
+        tools = []
+        for tool in (MAVEN, GRADLE):
             with suppress(SetupError):
-                install_folder(builder.program)
-                builders.append(builder.name.title())
+                install_folder(tool.program)
+                tools.append(tool.name.title())
         if not jdks.installed():
             raise SetupError("No JDK was found. Install one, or use sandbox=docker.")
-        return f"JDK {', '.join(map(str, jdks.installed()))}; {' and '.join(builders) or 'no Maven or Gradle'}"
+        return f"JDK {', '.join(map(str, jdks.installed()))}; {' and '.join(tools) or 'no Maven or Gradle'}"

@@ -24,7 +24,9 @@ LATEST_ZONE = timedelta(hours=12)
 Fields = dict[str, Any]
 
 
-class Export:
+class IssueFile:
+    """Stands in for a tracker."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         text = read_limited(path, LARGEST_MB)
@@ -105,7 +107,9 @@ def _first(fields: Fields, names: tuple[str, ...]) -> Any:
 def _listed(value: Any) -> list[Any]:
     if isinstance(value, dict):
         value = value.get("comments", value.get("nodes", value))
-    return value if isinstance(value, list) else [value] if isinstance(value, str | dict) else []
+    if isinstance(value, str | dict):
+        return [value]
+    return value if isinstance(value, list) else []
 
 
 def _text(value: Any) -> str:
@@ -123,10 +127,12 @@ def _comment(value: Any) -> Comment | None:
     if isinstance(value, dict):
         fields = _plain_names(value)
         hidden = _first(fields, ("visibility",)) or fields.get("system") or fields.get("internal")
-        when, body = _first(fields, ("updatedat", "updated", "createdat", "created")), _first(fields, BODY)
+        when = _first(fields, ("updatedat", "updated", "createdat", "created"))
+        body = _first(fields, BODY)
     else:
         when, _, rest = str(value).partition(";")  # Jira's CSV: date;author;text
-        hidden, body = False, rest.partition(";")[2]
+        hidden = False
+        body = rest.partition(";")[2]
     written_at = _moment(when)
     return Comment(body=_text(body).strip(), written_at=written_at) if written_at and not hidden else None
 

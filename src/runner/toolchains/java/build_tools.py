@@ -3,23 +3,35 @@
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from runner.records import digest
 from runner.storage.git import Tree
-from runner.toolchains.base import Project
+from runner.toolchains.base import Project, folders_above
 from runner.toolchains.host import install_folder
 
+MAVEN_DESCRIPTIONS = (
+    *("name", "description", "url", "licenses", "developers", "contributors", "scm"),
+    *("issueManagement", "distributionManagement"),
+)
+GRADLE_OWN_VERSION = re.compile(r"""^(version|VERSION_NAME)\s*=?\s*['"]?\d[\w.-]*['"]?\s*$""", re.M)
+GRADLE_IN_WRAPPER = re.compile(r"gradle-(\d+)\.(\d+)")
+GRADLE_OPTIONS = ("--console=plain", "--continue", "--no-build-cache", "-Dorg.gradle.configuration-cache=false")
+NEWEST_JDK_FROM_GRADLE = {(9, 1): 25, (8, 5): 21, (7, 3): 17, (5, 0): 11, (0, 0): 8}
 
-def _upwards(folder: str) -> Iterator[str]:
-    yield folder
-    while folder:
-        yield (folder := posixpath.dirname(folder))
+
+def _read_pom(text: str) -> Element | None:
+    try:
+        return fromstring(text.lstrip())
+    except ParseError:
+        return None
 
 
-class Builder:
+class BuildTool:
+    """Maven or Gradle."""
+
     name: ClassVar[str]
     program: ClassVar[str]
     markers: ClassVar[tuple[str, ...]]
@@ -31,11 +43,11 @@ class Builder:
     private_files: ClassVar[tuple[str, ...]]  # in the program's own folder, and apt to hold credentials
     activation: ClassVar[str]
 
-    def top(self, tree: Tree, module: str) -> str | None:
+    def build_root(self, tree: Tree, module: str) -> str | None:
         """The folder of the build that a module is part of."""
         raise NotImplementedError
 
-    def essence(self, path: str, text: str) -> str | None:
+    def dependency_key(self, path: str, text: str) -> str | None:
         """A digest of a build file without what has no bearing on downloads, such as the project's version."""
         raise NotImplementedError
 
@@ -47,13 +59,14 @@ class Builder:
 
     def on_host(self, project: Project) -> str:
         """The program's folder; empty if it is missing and the project's wrapper can fetch it."""
-        return (
-            "" if project.has(f"{self.program}w") and not shutil.which(self.program) else install_folder(self.program)
-        )
+        if project.has(f"{self.program}w") and not shutil.which(self.program):
+            return ""
+        return install_folder(self.program)
 
 
-class Maven(Builder):
-    name, program = "maven", "mvn"
+class Maven(BuildTool):
+    name = "maven"
+    program = "mvn"
     markers = ("pom.xml",)
     files = re.compile(r"(^|/)(pom\.xml|\.mvn/(.*\.(config|xml|properties)))$")
     image = "maven:3-eclipse-temurin-{}"
@@ -64,21 +77,20 @@ class Maven(Builder):
     activation = """export MAVEN_USER_HOME="$OWNBENCH_ENV/maven"
 export MAVEN_OPTS="-Xss16m -Dmaven.repo.local=$MAVEN_USER_HOME/repository -Dmaven.ext.class.path=$OWNBENCH_ENV/classes"
 """
-    described = ("name", "description", "url", "licenses", "developers", "contributors", "scm", "issueManagement")
 
-    def top(self, tree: Tree, module: str) -> str:
-        for folder in _upwards(module):
-            listed = re.findall(r"<(?:module|subproject)>\s*(.*?)\s*</", tree.text(posixpath.join(folder, "pom.xml")))
-            if folder != module and module in (posixpath.normpath(posixpath.join(folder, name)) for name in listed):
-                return self.top(tree, folder)
+    def build_root(self, tree: Tree, module: str) -> str:
+        for folder in folders_above(module):
+            pom = _read_pom(tree.text(posixpath.join(folder, "pom.xml")))
+            members = [] if pom is None else [*pom.iterfind(".//{*}module"), *pom.iterfind(".//{*}subproject")]
+            if module in (posixpath.normpath(posixpath.join(folder, (one.text or "").strip())) for one in members):
+                return self.build_root(tree, folder)
         return module
 
-    def essence(self, path: str, text: str) -> str | None:
-        try:
-            pom = fromstring(text)
-        except ParseError:
+    def dependency_key(self, path: str, text: str) -> str | None:
+        pom = _read_pom(text)
+        if pom is None:
             return None
-        ignored = [pom.find(f"{{*}}{name}") for name in (*self.described, "distributionManagement")]
+        ignored = [pom.find(f"{{*}}{name}") for name in MAVEN_DESCRIPTIONS]
         # A module's parent is released with it, but one from outside the repository is a dependency.
         parent, group = pom.findtext("{*}parent/{*}groupId"), pom.findtext("{*}groupId")
         if pom.find("{*}version") is None and group in (None, parent) and "/" in path:
@@ -96,10 +108,11 @@ export MAVEN_OPTS="-Xss16m -Dmaven.repo.local=$MAVEN_USER_HOME/repository -Dmave
         return ["mvn", "--batch-mode", "--quiet", "--fail-never", *some, "test"]
 
 
-class Gradle(Builder):
-    name, program = "gradle", "gradle"
-    tops = ("settings.gradle", "settings.gradle.kts")
-    markers = ("build.gradle", "build.gradle.kts", *tops)
+class Gradle(BuildTool):
+    name = "gradle"
+    program = "gradle"
+    settings_files = ("settings.gradle", "settings.gradle.kts")
+    markers = ("build.gradle", "build.gradle.kts", *settings_files)
     build_logic = re.compile(r"(^|/)(buildSrc|build-logic)/")
     files = re.compile(
         rf"\.(gradle|gradle\.kts|versions\.toml|lockfile)$|(^|/)gradle(-wrapper)?\.properties$|{build_logic.pattern}"
@@ -118,39 +131,32 @@ if [ -n "${OWNBENCH_CACHE:-}" ]; then GRADLE_USER_HOME="$OWNBENCH_ENV/gradle"; e
   find "$GRADLE_USER_HOME" -name '*.lck' -exec rm {} +
 fi
 """
-    runs_on = ((9, 1, 25), (8, 5, 21), (7, 3, 17), (5, 0, 11), (0, 0, 8))  # from this Gradle on, this JDK
 
-    def top(self, tree: Tree, module: str) -> str | None:
-        for names in (self.tops, self.markers):
-            for folder in _upwards(module):
+    def build_root(self, tree: Tree, module: str) -> str | None:
+        for names in (self.settings_files, self.markers):
+            for folder in (module, *folders_above(module)):
                 if any(posixpath.join(folder, name) in tree for name in names):
                     return folder
         return None
 
-    def essence(self, path: str, text: str) -> str | None:
+    def dependency_key(self, path: str, text: str) -> str | None:
         if not path.endswith((".gradle", ".kts", ".properties")):
             return None
-        return digest(re.sub(r"""(?m)^(version|VERSION_NAME)\s*=?\s*['"]?\d[\w.-]*['"]?\s*$""", "", text).split())
+        return digest(GRADLE_OWN_VERSION.sub("", text).split())
 
     def command(self, project: Project, modules: Sequence[str]) -> list[str]:
-        return [
-            "gradle",
-            "--console=plain",
-            "--continue",
-            "--no-build-cache",
-            "-Dorg.gradle.configuration-cache=false",
-            "test",
-        ]
+        return ["gradle", *GRADLE_OPTIONS, "test"]
 
     def newest_jdk(self, project: Project) -> int:
-        found = re.search(r"gradle-(\d+)\.(\d+)", project.text("gradle/wrapper/gradle-wrapper.properties"))
+        found = GRADLE_IN_WRAPPER.search(project.text("gradle/wrapper/gradle-wrapper.properties"))
         version = (int(found[1]), int(found[2])) if found else (99, 0)
-        return next(jdk for *first, jdk in self.runs_on if tuple(first) <= version)
+        return next(jdk for since, jdk in NEWEST_JDK_FROM_GRADLE.items() if since <= version)
 
 
-MAVEN, GRADLE = Maven(), Gradle()
+MAVEN = Maven()
+GRADLE = Gradle()
 
 
-def builder_of(tree: Tree, folder: str) -> Builder:
+def build_tool_of(tree: Tree, folder: str) -> BuildTool:
     """Maven where a project has both, as it starts sooner."""
     return MAVEN if posixpath.join(folder, "pom.xml") in tree else GRADLE

@@ -11,13 +11,13 @@ import psutil
 import pytest
 from support.cluster import wait_until
 from support.runs import START, make_call, make_review, make_run, make_task, make_trial, write_run
-from support.tracking import assert_mirrored, assessments, connect, finished, has_ended, log, traces_of, write_results
+from support.tracking import assert_logged, assessments, connect, finished, has_ended, log, traces_of, write_results
 
 from runner.config.schema.tracking import TrackingSettings
 from runner.errors import SetupError
 from runner.records import Step, Usage
 from runner.storage.home import Home
-from runner.tracking.mirror import MlflowLogger
+from runner.tracking.mlflow_logger import MlflowLogger
 from runner.tracking.runs import fetch_run, recent_run_ids
 from runner.tracking.ui import check
 
@@ -65,7 +65,7 @@ def first_trace(store, folder):
 
 
 def test_a_run_holds_its_config_task_set_figures_and_files(folders, store):
-    run = assert_mirrored(store, folders["full"])
+    run = assert_logged(store, folders["full"])
     assert run.info.run_name == "model-a"
     assert run.info.status == "FINISHED"
     assert run.data.tags["ownbench.model"] == "model-a"
@@ -139,7 +139,7 @@ def test_trials_are_logged_as_they_land_then_redone_and_reviewed(home, store, tm
     folder.journal.append(make_review("t1", 2, "merge", minutes=4))
     assert mlflow_logger.warnings + log(LOCAL, home, write_results(folder), folder) == []
 
-    run = assert_mirrored(store, folder)
+    run = assert_logged(store, folder)
     assert outcomes()[1] == [
         {"passed": False, "outcome": "fail: target_tests"},
         {"passed": True, "outcome": "pass", "review": "merge"},
@@ -154,7 +154,7 @@ def test_a_run_is_logged_again_after_its_experiment_was_deleted(home, store, tmp
     log(LOCAL, home, folder)
     store.client.delete_experiment(store.find("again-0").info.experiment_id)
     assert log(LOCAL, home, folder) == []
-    assert store.client.get_experiment(assert_mirrored(store, folder).info.experiment_id).name == "cleared (2)"
+    assert store.client.get_experiment(assert_logged(store, folder).info.experiment_id).name == "cleared (2)"
 
 
 FOLLOWER = """
@@ -163,7 +163,7 @@ from pathlib import Path
 from runner.storage.home import Home
 from runner.storage.runs import RunFolder
 from runner.config.schema.tracking import TrackingSettings
-from runner.tracking.mirror import MlflowLogger
+from runner.tracking.mlflow_logger import MlflowLogger
 with MlflowLogger(TrackingSettings(), Home(Path(sys.argv[1]))) as mlflow_logger:
     mlflow_logger.follow(RunFolder(Path(sys.argv[2])))
     print(flush=True)
@@ -200,7 +200,7 @@ def test_after_kills_the_next_command_makes_mlflow_equal_to_the_folder(tmp_path)
     kill_when(lambda: logged() > 100)
     assert "earlier command" in check(LOCAL, home)
     assert log(LOCAL, home) == []
-    assert assert_mirrored(store, folder).info.status == "KILLED"
+    assert assert_logged(store, folder).info.status == "KILLED"
     assert list(home.path.glob("mlflow/backlog/*/*")) == []
     assert list(home.path.glob("mlflow/draft*")) == []
 
@@ -217,7 +217,7 @@ def test_commands_share_a_new_home(tmp_path):
     with closing(sqlite3.connect(home.path / "mlflow/mlflow.db")) as database:
         assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
     for folder in folders:
-        assert_mirrored(connect(LOCAL, home), folder)
+        assert_logged(connect(LOCAL, home), folder)
 
 
 def test_a_damaged_store_is_a_warning_until_it_is_replaced(tmp_path):
@@ -230,7 +230,7 @@ def test_a_damaged_store_is_a_warning_until_it_is_replaced(tmp_path):
     database.unlink()
     shutil.rmtree(gone.path)
     assert log(LOCAL, home) == []
-    assert_mirrored(connect(LOCAL, home), folder)
+    assert_logged(connect(LOCAL, home), folder)
 
 
 def test_a_database_that_cannot_be_opened_is_reported_without_mlflows_long_retries(tmp_path, caplog):
