@@ -28,10 +28,14 @@ def digest(*parts: object) -> str:
 
 
 class Record(BaseModel):
+    """An immutable value that can be written as JSON."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Stored(Record):
+    """A record that users keep, and that later releases must open."""
+
     format: Literal[1] = 1
 
 
@@ -58,6 +62,8 @@ class EnvironmentSpec(Record):
 
 
 class Task(Stored):
+    """One row of tasks.jsonl: what a model is asked, and how its patch is graded. `tasks/stages.py` builds it."""
+
     id: str
     source: Literal["git", "dir", "swebench"]
     commit: str | None = None
@@ -102,6 +108,8 @@ class Task(Stored):
 
 
 class Dropped(Stored):
+    """A candidate that did not become a task. `tasks/drop_reasons.py` lists the reasons."""
+
     commit: str  # the folder's name or the instance's id where there is no commit
     reason: str
     detail: str = ""
@@ -110,6 +118,8 @@ class Dropped(Stored):
 
 
 class TaskSet(Stored):
+    """The tasks of one repository, or those selected from them."""
+
     repository: str  # a name for people
     store: str  # name of the git store that holds the trees
     tasks: tuple[Task, ...] = ()
@@ -143,6 +153,8 @@ class Usage(Record):
 
 
 class OfTrial(Stored):
+    """A record about one trial: one repeat of one task."""
+
     task: str
     repeat: int
 
@@ -152,6 +164,8 @@ class OfTrial(Stored):
 
 
 class Call(OfTrial):
+    """One request to a model, with its tokens and its price."""
+
     entry: Literal["call"] = "call"
     model: str
     served_model: str | None = None
@@ -189,6 +203,8 @@ class Attempt(OfTrial):
 
 
 class Verdict(Stored):
+    """What grading made of one patch."""
+
     outcome: Outcome
     reason: str | None = None
     detail: str = ""
@@ -225,6 +241,8 @@ class Trial(OfTrial, Verdict):
 
 
 class Review(OfTrial):
+    """A person's judgement of a trial's patch."""
+
     entry: Literal["review"] = "review"
     decision: Literal["merge", "request_changes", "reject"]
     minutes: float | None = None
@@ -235,6 +253,8 @@ class Review(OfTrial):
 
 
 class RunInfo(Stored):
+    """run.json: which model ran on which tasks, with what config."""
+
     id: str
     name: str  # the model, and whatever else a sweep varied
     repository: str

@@ -1,7 +1,8 @@
 import pytest
 from support.runs import make_run, make_task
 
-from runner.analysis.comparison import Comparison, compare, compare_sweep, served_version_warning
+from runner.analysis.changes import served_version_warning
+from runner.analysis.comparison import Comparison, compare, compare_sweep
 from runner.config.schema.decision import DecisionSettings
 from runner.errors import SetupError
 

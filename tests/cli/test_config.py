@@ -102,8 +102,11 @@ def test_the_users_own_files_are_found_and_win(tmp_path, monkeypatch):
     }
     monkeypatch.chdir(write_files(tmp_path, files) / "deep")
     found = config("experiment=nightly", "repeats=2")
-    assert (found.model.id, found.model.label, found.tasks.keep) == ("openai/ours", "x2", 5)
-    assert (config().repeats, found.environment.test) == (7, 'make "${TARGET:-check}"')
+    assert found.model.id == "openai/ours"
+    assert found.model.label == "x2"
+    assert found.tasks.keep == 5
+    assert config().repeats == 7
+    assert found.environment.test == 'make "${TARGET:-check}"'
 
 
 @pytest.mark.parametrize(

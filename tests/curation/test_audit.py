@@ -46,7 +46,8 @@ def test_an_example_that_reproduces_the_fault_stays(shop):
 def test_a_commit_messages_recipe_is_cut_and_an_issues_is_flagged(shop):
     recipe = "Use `abs` before dividing. The new `sign_text` goes\nin front."
     task = shop.curated(f"{REPORT} {recipe} Zero stays 0.00.")
-    assert (task.statement, task.flags) == (f"{REPORT} Zero stays 0.00.", ())
+    assert task.statement == f"{REPORT} Zero stays 0.00."
+    assert task.flags == ()
     task = from_issue(shop, f"{REPORT} {recipe}")
     assert task.flags == ("describes_fix",)
     assert "sign_text" in task.flag_notes["describes_fix"]
@@ -156,7 +157,8 @@ def test_rust_tests_beside_the_code_are_tests(shop):
 def test_an_imported_task_is_flagged_for_a_name_that_it_does_not_state(shop):
     after = {"a.py": "def quiet(text):\n    pass\n", "test_a.py": "from a import quiet\n"}
     task = shop.curated(after=after, source="swebench", change=None, statement=REPORT)
-    assert (task.statement, task.flags) == (REPORT, ("unstated_names",))
+    assert task.statement == REPORT
+    assert task.flags == ("unstated_names",)
 
 
 @pytest.mark.parametrize(
@@ -208,7 +210,8 @@ def test_sharpness_is_the_share_of_undone_hunks_that_the_tests_notice(shop):
     task = shop.task(REPORT, {"a.py": module(1, 1, "old")}, {"a.py": module(2, 2, "new")})
     assert shop.curate(task, context={"fails": fails}).tasks[0].sharpness is None
     measured = shop.curate(task, sharpness=True, context={"fails": fails}).tasks[0]
-    assert (measured.sharpness, measured.flags) == (0.5, ("blunt_tests",))
+    assert measured.sharpness == 0.5
+    assert measured.flags == ("blunt_tests",)
     assert shop.curate(task, sharpness=True, context={"fails": fails}).tasks[0] == measured
     assert shop.curate(task).tasks[0] == measured
     assert graded == [module(1, 2, "new"), module(2, 1, "new")]

@@ -39,7 +39,9 @@ def export(tmp_path, name, content):
 @pytest.mark.parametrize("name", FILES)
 def test_every_form_gives_the_same_issue(tmp_path, name):
     issue = export(tmp_path, name, FILES[name]).issue("PAY-5" if "jira" in name else "#1005")
-    assert (issue.title, issue.body, issue.closed) == (TITLE, BODY, True)
+    assert issue.title == TITLE
+    assert issue.body == BODY
+    assert issue.closed
 
 
 def test_an_export_gives_statements_and_only_comments_known_to_be_earlier(shop):
@@ -48,7 +50,8 @@ def test_an_export_gives_statements_and_only_comments_known_to_be_earlier(shop):
     (shop.folder / "issues.csv").write_text(f"{header}\n{TITLE},PAY-5,Story,{QUOTED},{comments}\n")
     task = shop.curate(shop.task("PAY-5 Mend the sign"), issues_file="issues.csv").tasks[0]
     assert task.statement == f"{TITLE}\n\n{BODY}\n\nComment:\nBelow zero; always"
-    assert (task.statement_source, task.kind) == ("issue", "feature")
+    assert task.statement_source == "issue"
+    assert task.kind == "feature"
 
 
 @pytest.mark.parametrize(

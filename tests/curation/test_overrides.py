@@ -29,8 +29,12 @@ def test_every_form_gives_the_same_tasks(shop, name):
     kept, excluded = shop.task("Fix", commit="0123456" + "a" * 33), shop.task(id="1234e56")
     task_set = shop.curate(kept, excluded, overrides=name)
     (task,) = task_set.tasks
-    assert (task.area, task.kind, task.flags, task.trap) == ("no", "feature", (), None)
-    assert (task.statement, task.statement_source) == (STATEMENT, "override")
+    assert task.area == "no"
+    assert task.kind == "feature"
+    assert task.flags == ()
+    assert task.trap is None
+    assert task.statement == STATEMENT
+    assert task.statement_source == "override"
     assert [(one.commit, one.reason) for one in task_set.dropped] == [(excluded.commit, "excluded")]
     assert not shop.notices
 
@@ -40,7 +44,8 @@ def test_the_file_is_found_unasked_and_labels_leave_the_task_the_same(shop):
     before = shop.curate(task).tasks[0]
     (shop.folder / "ownbench-tasks.yaml").write_text(f"{task.id}:\n  trap: rounding\nmistyped:\n  size: large\n")
     after = shop.curate(task).tasks[0]
-    assert (after.trap, after.digest) == ("rounding", before.digest)
+    assert after.trap == "rounding"
+    assert after.digest == before.digest
     assert ["mistyped" in notice for notice in shop.notices] == [True]
     shop.curate(task, context={"partial": True})
     assert len(shop.notices) == 1

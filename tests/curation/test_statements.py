@@ -19,7 +19,9 @@ CODE = {"before": {"a.py": "x = 1\n"}, "after": {"a.py": "x = 2\n"}}
 )
 def test_bookkeeping_is_left_out(shop, message, branch):
     task = shop.curated(message, branch=branch)
-    assert (task.statement, task.title, task.statement_source) == (SAID, SAID, "commit")
+    assert task.statement == SAID
+    assert task.title == SAID
+    assert task.statement_source == "commit"
 
 
 @pytest.mark.parametrize(
@@ -46,7 +48,8 @@ def test_what_only_looks_like_bookkeeping_or_the_fix_stays(shop, message):
 )
 def test_the_changelog_entry_that_the_fix_added_is_included(shop, path, old, new):
     task = shop.curated(SAID, CODE["before"] | ({path: old} if old else {}), CODE["after"] | {path: new})
-    assert (task.statement, task.statement_source) == (f"{SAID}\n\n`show` keeps the sign.", "changelog")
+    assert task.statement == f"{SAID}\n\n`show` keeps the sign."
+    assert task.statement_source == "changelog"
 
 
 def test_commits_of_a_branch_that_left_the_source_alone_are_left_out(shop):
@@ -62,14 +65,20 @@ def test_a_supplied_statement_and_labels_are_left_alone(shop):
     text = 'Fixes #3\r\n\r\n    sign_text = "-" if cents < 0 else ""\n'
     given = {"source": "dir", "commit": None, "change": None, "statement": text, "area": "billing", "kind": "refactor"}
     task = shop.curated(**given, trap="rounding")
-    assert (task.statement, task.statement_source) == (text, "folder")
-    assert (task.area, task.kind, task.trap, task.flags) == ("billing", "refactor", "rounding", ("contains_fix",))
+    assert task.statement == text
+    assert task.statement_source == "folder"
+    assert task.area == "billing"
+    assert task.kind == "refactor"
+    assert task.trap == "rounding"
+    assert task.flags == ("contains_fix",)
 
 
 def test_a_folder_without_a_solution(shop):
     given = {"source": "dir", "commit": None, "change": None, "solution": None, "source_files": (), "test_files": ()}
     task = shop.curated(**given, statement="# Mend refunds\n")
-    assert (task.title, task.area, task.flags) == ("Mend refunds", "other", ())
+    assert task.title == "Mend refunds"
+    assert task.area == "other"
+    assert task.flags == ()
 
 
 def test_a_model_rewrites_once_without_seeing_the_fix_and_is_audited(shop):
@@ -109,6 +118,8 @@ def test_kinds(shop, message, kind):
 def test_sizes(shop):
     long = "".join(f"x{number} = {number}\n" for number in range(4000))
     task = shop.curated(before={"a.py": long}, after={"a.py": long + "y = 1\n" * 21})
-    assert (task.size, task.context_size) == ("medium", "medium")
+    assert task.size == "medium"
+    assert task.context_size == "medium"
     task = shop.curated()
-    assert (task.size, task.context_size) == ("small", "small")
+    assert task.size == "small"
+    assert task.context_size == "small"

@@ -58,7 +58,9 @@ def test_the_closed_issue_is_the_statement_with_every_page_of_earlier_comments(s
     task = curated(shop, tracker, closing(shop, tracker))
     early = [f"Comment:\n{COMMENTS[index][1]}" for index in (0, 2, 3)]
     assert task.statement == "\n\n".join([TITLE, BODY, *early])
-    assert (task.title, task.statement_source, task.kind) == (TITLE, "issue", "feature")
+    assert task.title == TITLE
+    assert task.statement_source == "issue"
+    assert task.kind == "feature"
     assert task.references == ("PAY-5" if tracker.kind == "jira" else "#5",)
 
 
@@ -77,7 +79,8 @@ def test_replies_are_kept_until_a_refresh_is_asked_for(shop, tracker):
 def test_an_issue_that_this_change_did_not_close_is_not_used(shop, tracker, closed_at):
     tracker.issue(5, TITLE, BODY, closed_at=closed_at)
     task = curated(shop, tracker, closing(shop, tracker))
-    assert (task.statement, task.statement_source) == ("Mend the sign of amounts", "commit")
+    assert task.statement == "Mend the sign of amounts"
+    assert task.statement_source == "commit"
 
 
 def test_a_private_issue_is_passed_over_and_then_read_once_there_is_a_token(shop, tracker):
@@ -151,7 +154,8 @@ def test_without_an_issue_the_pull_request_speaks_less_its_template(shop, tracke
     body = f"<!-- Describe it -->\r\n## Why\r\n{BODY}\r\n\r\n## Checklist\r\n- [x] I added tests\r\n\r\nCloses #404"
     tracker.pull_request(9, task.commit, TITLE, body)
     task = curated(shop, tracker, task)
-    assert (task.statement, task.statement_source) == (f"{TITLE}\n\n## Why\n{BODY}", "pull_request")
+    assert task.statement == f"{TITLE}\n\n## Why\n{BODY}"
+    assert task.statement_source == "pull_request"
 
 
 @only(GitHub)
@@ -159,7 +163,8 @@ def test_an_issue_of_another_repository_and_a_moved_issue(shop, tracker):
     moved = tracker.issue(8, TITLE, BODY, root="/api/v3/repositories/42")
     tracker.resources["/api/v3/repos/team/support/issues/5"] = (301, {"Location": tracker.url + moved}, {})
     task = curated(shop, tracker, shop.task("Mend it\n\nResolves https://git.example.invalid/team/support/issues/5"))
-    assert (task.title, task.references) == (TITLE, ("team/support#5",))
+    assert task.title == TITLE
+    assert task.references == ("team/support#5",)
 
 
 @only(GitHub)

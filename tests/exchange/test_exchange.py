@@ -36,11 +36,9 @@ def in_image(image, script):
 def test_instances_go_out_and_come_back(product, sums, tmp_path):
     exported = product("export", f"repo={sums.path}")
     (row,) = exported.rows("instances")
-    assert ("test_length.py" in row["test_patch"], "test_length.py" in row["patch"], "image" in row) == (
-        True,
-        False,
-        False,
-    )
+    assert "test_length.py" in row["test_patch"]
+    assert "test_length.py" not in row["patch"]
+    assert "image" not in row
     first = json.loads(row["FAIL_TO_PASS"])[1:]
     rows = [
         row | {"instance_id": "team__sums-1", "FAIL_TO_PASS": first},
@@ -50,7 +48,9 @@ def test_instances_go_out_and_come_back(product, sums, tmp_path):
     (tmp_path / "set.json").write_text(json.dumps(rows), encoding="utf-8-sig")
     run = product("tasks=swebench", f"tasks.path={tmp_path}/set.json", f"repo={sums.path}", "repeats=1")
     (task,) = run.rows("tasks")
-    assert (task["id"], task["statement"], task["fail_to_pass"]) == ("team__sums-1", row["problem_statement"], first)
+    assert task["id"] == "team__sums-1"
+    assert task["statement"] == row["problem_statement"]
+    assert task["fail_to_pass"] == first
     assert task["target_files"] == []  # so small a suite runs as one
     assert [trial["outcome"] for trial in run.rows("trials")] == ["pass"]
     assert [dropped["reason"] for dropped in run.rows("dropped")] == ["no_commit", "solution_rejected"]
@@ -80,10 +80,8 @@ def test_a_harbor_task_rewards_its_solution_alone(docker_product, tmp_path):
     exported = docker_product("export", "export.format=harbor", *write_tasks(tmp_path / "tasks", 1, SOLVED))
     folder = exported.out / "tasks/light-1"
     environment = tomllib.loads((folder / "task.toml").read_text())["environment"]
-    assert (environment["network_mode"], (folder / "instruction.md").read_text()) == (
-        "no-network",
-        "Turn the light green.\n",
-    )
+    assert environment["network_mode"] == "no-network"
+    assert (folder / "instruction.md").read_text() == "Turn the light green.\n"
     archive = subprocess.check_output("tar -c tests solution | base64", shell=True, cwd=folder, text=True)
     upload = f"mkdir -p /logs/verifier; base64 -d <<END | tar -xC /\n{archive}END\n"
     grade = "bash /tests/test.sh >/dev/null; cat /logs/verifier/reward.txt\n"
@@ -110,4 +108,5 @@ def test_a_split_puts_each_task_on_one_side_and_is_not_mixed_with_another(produc
 def test_a_bad_file_of_instances_is_named(product, tmp_path, content, cause):
     (tmp_path / "set.jsonl").write_text(content)
     refused = product("tasks=swebench", f"tasks.path={tmp_path}/set.jsonl")
-    assert (refused.status, cause in refused.output) == (2, True)
+    assert refused.status == 2
+    assert cause in refused.output

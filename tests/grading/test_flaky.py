@@ -40,7 +40,8 @@ def grade(product, tmp_path_factory):
 @pytest.mark.parametrize("marks", ["FP", "FFFFPFP", "F"])
 def test_an_unrelated_test_that_comes_and_goes_costs_the_patch_nothing(grade, marks):
     trial = grade(RIGHT, marks)
-    assert (trial["outcome"], trial["flaky_tests"]) == ("pass", ["test_other.py::test_now_and_then"])
+    assert trial["outcome"] == "pass"
+    assert trial["flaky_tests"] == ["test_other.py::test_now_and_then"]
 
 
 def test_a_target_test_is_not_run_again_into_a_pass(grade):

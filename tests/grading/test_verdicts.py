@@ -149,10 +149,12 @@ def test_docker_agrees(docker_product, shop):
 
 def test_a_known_patch_is_not_run_again_but_a_timeout_is(product, shop, trials):
     again = grade(product, shop, {"right": FIX}, *SETTINGS)["right"]
-    assert (again["outcome"], again["cached"]) == ("pass", True)
+    assert again["outcome"] == "pass"
+    assert again["cached"]
     hangs = dict.fromkeys(["first", "second"], when_too_large("__import__('time').sleep(99)"))
     for trial in grade(product, shop, hangs, *SETTINGS, "limits.test_seconds=8").values():
-        assert (trial["reason"], trial["cached"]) == ("timeout", False)
+        assert trial["reason"] == "timeout"
+        assert not trial["cached"]
 
 
 def test_a_limit_that_the_merged_fix_cannot_meet_blames_no_patch(product, shop, trials):

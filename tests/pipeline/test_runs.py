@@ -29,25 +29,28 @@ def test_a_stopped_run_resumes_without_paying_twice(product, provider, paid, tmp
         run.send_signal(stop)
         assert (f"out={out}" in run.stdout.read().decode()) == (stop == signal.SIGINT)
     resumed = product(*words, out=out)
-    assert (resumed.status, outcomes(resumed), len(provider.served)) == (0, ["pass"] * 6, 6)
+    assert resumed.status == 0
+    assert outcomes(resumed) == ["pass"] * 6
+    assert len(provider.served) == 6
     other = product(*words, "repeats=3", out=out)
-    assert (other.status, "repeats was 2 and is now 3" in other.output) == (2, True)
+    assert other.status == 2
+    assert "repeats was 2 and is now 3" in other.output
 
 
 def test_an_outage_is_unscored_and_redone(product, provider, paid):
     provider.faults = [Refusal(503)]
     first = product(*paid, "model.retries=0")
-    assert (first.status, sorted(outcomes(first)), first.document("summary")["pass_rate"]) == (
-        1,
-        ["error"] + ["pass"] * 5,
-        1,
-    )
-    assert (product(*paid, out=first.out).status, len(provider.served)) == (0, 6)
+    assert first.status == 1
+    assert sorted(outcomes(first)) == ["error"] + ["pass"] * 5
+    assert first.document("summary")["pass_rate"] == 1
+    assert product(*paid, out=first.out).status == 0
+    assert len(provider.served) == 6
 
 
 def test_a_spent_budget_leaves_trials_unscored_until_it_is_raised(product, provider, paid):
     first = product(*paid, "limits.output_tokens=100", "limits.run_usd=0.01")
-    assert (first.status, set(outcomes(first))) == (1, {"pass", "error"})
+    assert first.status == 1
+    assert set(outcomes(first)) == {"pass", "error"}
     assert first.document("summary")["cost_usd"] <= 0.01
     assert outcomes(product(*paid, "limits.output_tokens=100", "limits.run_usd=1", out=first.out)) == ["pass"] * 6
 
@@ -79,18 +82,22 @@ def test_a_worse_candidate_exits_with_3(product, tmp_path):
     tasks = [*write_tasks(tmp_path / "tasks", 10, SOLVED), "repeats=1", "then_compare=true"]
     patches = tmp_path / "patches"
     better = product(*tasks, *write_patches(patches, {f"light-{n}": RIGHT for n in range(1, 11)}))
-    assert (better.status, "no earlier run" in better.output) == (0, True)
+    assert better.status == 0
+    assert "no earlier run" in better.output
     worse = product(*tasks, *write_patches(patches, {f"light-{n}": WRONG for n in range(1, 11)}))
-    assert (worse.status, worse.document("comparison")["verdict"]) == (3, "worse")
+    assert worse.status == 3
+    assert worse.document("comparison")["verdict"] == "worse"
     backwards = product("compare", f"baseline={worse.out}", f"candidate={better.out}")
-    assert (backwards.status, backwards.document("comparison")["verdict"]) == (0, "better")
+    assert backwards.status == 0
+    assert backwards.document("comparison")["verdict"] == "better"
 
 
 def test_imported_reviews_update_the_summary(product, tmp_path):
     run = product(*write_tasks(tmp_path / "tasks", 2, SOLVED), "repeats=1")
     (tmp_path / "reviews.csv").write_text("task,decision,minutes\nlight-1,merge,6\nlight-2,reject,12\n")
     merging = product("review", f"review.path={tmp_path}/reviews.csv", out=run.out).document("summary")["merging"]
-    assert (merging["estimated"], merging["cost_per_merged_usd"]) == (False, pytest.approx(30))
+    assert not merging["estimated"]
+    assert merging["cost_per_merged_usd"] == pytest.approx(30)
 
 
 def test_predictions_go_out_clean_and_come_back_with_the_same_verdicts(product, tmp_path):

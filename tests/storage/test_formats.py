@@ -1,3 +1,5 @@
+import json
+import re
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -5,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.product import Product
 
 from runner.errors import SetupError
 from runner.records import Review
@@ -16,6 +19,16 @@ from runner.storage.runs import RunFolder
 from runner.tasks.versions import load_version
 
 SAMPLES = Path(__file__).parent / "format-1"
+# Made by 0.1.0 from the demo's last two fixes: a finished run, and a paid one that was killed during its fourth call.
+DEMO_HOME = Path(__file__).parent / "format-1-demo"
+
+
+@pytest.fixture
+def demo_home(tmp_path):
+    home = Path(shutil.copytree(DEMO_HOME, tmp_path / "home"))
+    catalogue = home / "runs/catalogue.jsonl"
+    catalogue.write_text(catalogue.read_text().replace("/data/ownbench", str(home)))
+    return home
 
 
 def test_a_stored_run_opens_whole():
@@ -40,6 +53,28 @@ def test_a_stored_run_can_be_reported_and_compared(product, tmp_path):
     other = Path(shutil.copytree(run, tmp_path / "other"))
     (other / "run.json").write_text((run / "run.json").read_text().replace(RunFolder(run).info().id, "0" * 16))
     assert product("compare", f"baseline={run}", f"candidate={other}").document("comparison")["verdict"] == "undecided"
+
+
+def test_a_stored_home_gives_the_same_summary_and_tasks(bwrap, demo_home, tmp_path):
+    product = Product(tmp_path, demo_home)
+    stored = json.loads((demo_home / "runs/finished/summary.json").read_text())
+    assert product("report", "repo=demo").status == 0
+    summary = product("report", out=demo_home / "runs/finished").document("summary")
+    assert {key: summary[key] for key in stored} == stored
+    mined = product("mine", "repo=demo", "tasks.max_commits=2")
+    assert RunFolder(mined.out).task_set().digest == stored["task_set"]
+
+
+def test_a_stored_unfinished_run_resumes_without_paying_again(bwrap, demo_home, provider, tmp_path):
+    out = demo_home / "runs/unfinished"
+    info = out / "run.json"
+    info.write_text(re.sub(r"127\.0\.0\.1:\d+", f"127.0.0.1:{provider.server_port}", info.read_text()))
+    words = ["repo=demo", "tasks.max_commits=2", "repeats=1", *provider.words()]
+    resumed = Product(tmp_path, demo_home)(*words, out=out)
+    assert resumed.status == 0, resumed.output
+    assert len(provider.served) == 1
+    assert [trial["calls"] for trial in resumed.rows("trials")] == [2, 2]
+    assert [trial["changed_files"] for trial in resumed.rows("trials")] == [["NOTES"], ["NOTES"]]
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

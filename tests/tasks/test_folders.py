@@ -105,7 +105,8 @@ def test_an_unsound_task_is_dropped_with_a_message(product, tmp_path, files, rea
 )
 def test_a_set_up_error_is_no_failure(product, tmp_path, files, cause):
     outcome = product(*write_tasks(tmp_path / "tasks", files=files), "model=noop")
-    assert (outcome.status, cause in outcome.output) == (2, True)
+    assert outcome.status == 2
+    assert cause in outcome.output
 
 
 def test_a_patch_cannot_make_its_failure_look_like_a_missing_tool(grade):

@@ -96,7 +96,8 @@ def test_reverts_and_cherry_picks(repo, scanned):
     repo.commit("Lose it", {"c.py": None})
     repo.merge("other", "Merge branch 'develop'")
     candidates, dropped = scanned(repo.path)
-    assert (dropped[undone], dropped[by_title]) == ("reverted", "reverted")
+    assert dropped[undone] == "reverted"
+    assert dropped[by_title] == "reverted"
     assert len({first, picked} & candidates.keys()) == len(candidates) == 1
 
 
@@ -126,7 +127,8 @@ def test_submodules_and_large_files_are_filled_in(repo, copy, tmp_path):
     repo.commit("Add both", {"big.png": pointer, ".gitattributes": "*.png filter=lfs\ntests export-ignore\n"})
     found, store, head = copy(repo.path)
     tree = store.tree(TreeResolver(found, store, store.home).tree_of(head))
-    assert (tree.read("vendor/lib/lib.py"), tree.read("big.png")) == (b"shared", b"pixels")
+    assert tree.read("vendor/lib/lib.py") == b"shared"
+    assert tree.read("big.png") == b"pixels"
 
 
 def test_the_repository_is_not_written_to(repo, scanned):

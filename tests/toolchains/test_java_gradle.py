@@ -67,5 +67,6 @@ def test_gradle(bwrap, shared_home, tmp_path, monkeypatch):
             "calc::shop.CalcTest::usual()": ("passed", TESTS),
         }, first.completed.output
         assert statuses(rest) == {"till::shop.TillTest$Open::à [b]": ("passed", other)}
-        assert (first.canary, rest.canary) == ("failed", "failed")
+        assert first.canary == "failed"
+        assert rest.canary == "failed"
     assert files_holding(environment.layer, "only in the fix", "password-4471") == []

@@ -98,7 +98,9 @@ def test_tests_inside_a_source_file_are_held_out(shop):
         "label/tests/title.rs::title",
         "label/tests/title.rs::words",
     }
-    assert (task["source_files"], task["fix_lines"], task["canary_reported"]) == ([SHARE], 2, True)
+    assert task["source_files"] == [SHARE]
+    assert task["fix_lines"] == 2
+    assert task["canary_reported"]
 
 
 def test_a_test_behind_a_feature_runs_and_its_compile_error_makes_no_other_target(shop):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Literal
 
-from runner.analysis.changes import PairedResults, SetupChange, served_version_warning, setup_changes
+from runner.analysis.changes import PairedResults, SetupChange, setup_changes
 from runner.analysis.intervals import ALPHA, Interval, ScoreStats, detectable_gap, difference_interval
 from runner.analysis.measures import Measures, measure
 from runner.analysis.merging import ReviewAssumptions
@@ -12,8 +12,6 @@ from runner.analysis.results import TaskResult, pooled_results, scored_trials
 from runner.config.schema.decision import DecisionSettings
 from runner.errors import SetupError
 from runner.records import Record, Run, Stored
-
-__all__ = ["Comparison", "SweepComparison", "compare", "compare_sweep", "served_version_warning"]
 
 ComparisonVerdict = Literal["better", "worse", "equivalent", "undecided"]
 _MOST_URGENT_FIRST: tuple[ComparisonVerdict, ...] = ("worse", "better", "undecided", "equivalent")

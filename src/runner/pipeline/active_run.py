@@ -30,8 +30,8 @@ class CheckpointFile:
     def read(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in whole_lines(self.path)]
 
-    def append(self, note: dict[str, Any]) -> None:
-        append_line(self.path, json.dumps(note).encode())
+    def append(self, entry: dict[str, Any]) -> None:
+        append_line(self.path, json.dumps(entry).encode())
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)

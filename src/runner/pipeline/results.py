@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from runner.analysis.comparison import Comparison, compare, compare_sweep, served_version_warning
+from runner.analysis.changes import served_version_warning
+from runner.analysis.comparison import Comparison, compare, compare_sweep
 from runner.analysis.summary import summarise
 from runner.config.root import Config
 from runner.log import phase

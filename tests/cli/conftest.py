@@ -1,0 +1,1 @@
+from support.provider import provider  # noqa: F401
