@@ -109,3 +109,13 @@ def test_predictions_go_out_clean_and_come_back_with_the_same_verdicts(product, 
     (tmp_path / "table.json").write_text(json.dumps({row["instance_id"]: row for row in rows}))
     for file in (run.out / "predictions-1.jsonl", tmp_path / "table.json"):
         assert outcomes(product(*tasks, "model=patches", f"model.path={file}")) == ["pass", "fail", "no_patch"]
+
+
+def test_a_review_does_not_pass_to_a_patch_that_was_edited_since(product, tmp_path):
+    words = [*write_tasks(tmp_path / "tasks", 1), *write_patches(tmp_path / "patches", {"light-1": RIGHT}), "repeats=1"]
+    run = product(*words)
+    (tmp_path / "reviews.csv").write_text("task,decision\nlight-1,merge\n")
+    reviewed = product("review", f"review.path={tmp_path}/reviews.csv", out=run.out)
+    assert reviewed.document("summary")["merging"]["reviewed"] == 1
+    write_patches(tmp_path / "patches", {"light-1": RIGHT + "--- /dev/null\n+++ b/more\n@@ -0,0 +1 @@\n+more\n"})
+    assert product(*words, out=run.out).document("summary")["merging"]["reviewed"] == 0

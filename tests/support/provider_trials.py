@@ -6,7 +6,7 @@ import yaml
 from support.provider import MemoryCheckpoint, RecordingLedger
 
 from runner.environments.environment import TaskEnvironment
-from runner.environments.workspace import Workspaces
+from runner.environments.workspace import WorkspaceFactory
 from runner.harnesses.base import Assignment
 from runner.harnesses.command import Command
 from runner.records import EnvironmentSpec
@@ -48,7 +48,7 @@ class Trial:
         self.workspaces = None
         if sandbox:
             project = Project(self.snapshot, self.snapshot, EnvironmentSpec(toolchain="command"), sandbox.on_host)
-            self.workspaces = Workspaces(
+            self.workspaces = WorkspaceFactory(
                 TaskEnvironment(LayerCache(sandbox, home, self.ledger.limits), CommandToolchain(), project)
             )
 

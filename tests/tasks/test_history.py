@@ -147,3 +147,18 @@ def test_an_empty_repository_and_a_plain_folder_are_named(copy, tmp_path):
         copy(History(tmp_path / "empty").path)
     with pytest.raises(SetupError, match="not in a git repository"):
         copy(tmp_path)
+
+
+def test_a_revert_that_names_its_pull_request_spares_another_of_the_same_title(repo, scanned):
+    earlier = fix(repo, "a", "Fix parser (#3)")
+    fix(repo, "b", "Fix parser (#12)")
+    repo.commit('Revert "Fix parser (#12)" (#13)', {"b.py": None, "tests/test_b.py": None})
+    assert list(scanned(repo.path)[0]) == [earlier]
+
+
+def test_a_branch_of_work_that_is_named_for_a_version_is_one_change(repo, scanned):
+    repo.git("switch", "-qc", "upgrade/3.12")
+    fix(repo, "a"), fix(repo, "b")
+    repo.git("switch", "-q", "main")
+    merge = repo.merge("upgrade/3.12", "Merge branch 'upgrade/3.12' into 'main'")
+    assert list(scanned(repo.path)[0]) == [merge]

@@ -13,7 +13,7 @@ from support.history import History
 from support.needs import need
 
 from runner.config.schema.environment import EnvironmentSettings
-from runner.environments.workspace import Workspaces
+from runner.environments.workspace import WorkspaceFactory
 from runner.errors import SetupError
 from runner.toolchains.base import UNFINISHED, Selection
 from runner.toolchains.file_roles import FileRoles
@@ -150,7 +150,7 @@ def test_tests_after_a_panic_or_beside_a_broken_package_are_reported(shop, envir
 
 
 def test_an_agent_runs_the_snapshots_tests_offline_and_cannot_find_the_fix(environment):
-    with Workspaces(environment).open() as workspace:
+    with WorkspaceFactory(environment).open() as workspace:
         done = workspace.run("cd backend/calc && go test -x ./...", 300)
         assert done.ok, done.output[-2000:]
         assert " -p fmt " not in done.output  # the standard library is compiled already

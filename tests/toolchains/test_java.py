@@ -10,7 +10,7 @@ from support.history import History, write_files
 from support.needs import need
 
 from runner.config.schema.environment import EnvironmentSettings
-from runner.environments.workspace import Workspaces
+from runner.environments.workspace import WorkspaceFactory
 from runner.errors import SetupError
 from runner.records import EnvironmentSpec
 from runner.toolchains.base import Project
@@ -135,7 +135,7 @@ def test_only_a_real_fix_passes(shop, product):
 
 def test_an_agent_runs_the_tests_offline_and_finds_neither_the_fix_nor_the_password(shop, bwrap, shared_home):
     environment = env(bwrap, shared_home, shop.history, shop.fix, JAVA, **shop.task["environment"])
-    with Workspaces(environment).open() as workspace:
+    with WorkspaceFactory(environment).open() as workspace:
         done = workspace.run("cd server && mvn --batch-mode clean test", 300)
         assert done.ok, done.output[-2000:]
         assert "Tests run: 1" in done.output

@@ -13,7 +13,7 @@ from support.history import History
 from support.needs import need
 
 from runner.config.schema.environment import EnvironmentSettings
-from runner.environments.workspace import Workspaces
+from runner.environments.workspace import WorkspaceFactory
 from runner.errors import SetupError
 from runner.toolchains.base import UNFINISHED, Selection
 from runner.toolchains.file_roles import FileRoles
@@ -156,7 +156,7 @@ def test_tests_after_an_abort_or_beside_a_broken_target_are_reported(shop, envir
 
 
 def test_an_agent_runs_the_tests_offline_and_finds_neither_the_fix_nor_the_token(environment):
-    with Workspaces(environment).open() as workspace:
+    with WorkspaceFactory(environment).open() as workspace:
         done = workspace.run("cd engine && cargo test --tests", 300)
         assert done.ok, done.output[-2000:]
         assert "Compiling calc" in done.output

@@ -14,7 +14,7 @@ MOST_COMMITS_BACK = 50
 DOTTED_NUMBER = re.compile(r"\d+(\.\d+)+")
 
 
-class DatedSpecs(NamedTuple):
+class EnvironmentChoices(NamedTuple):
     shared: EnvironmentSpec  # as of the last change to the dependency files, so that many tasks share it
     wide: EnvironmentSpec  # as of the commit, with development and optional dependencies too
 
@@ -23,12 +23,14 @@ def undated(toolchain: str, root: str, settings: EnvironmentSettings) -> Environ
     return EnvironmentSpec(toolchain=toolchain, root=root, date=settings.date or "", settings=settings)
 
 
-def dated(toolchain: Toolchain, project: Project, commit: str, base_commit: str) -> DatedSpecs:
+def dated(toolchain: Toolchain, project: Project, commit: str, base_commit: str) -> EnvironmentChoices:
     store = project.tree.store
     commit_day = _commit_days(store, commit, [], 1)[0][1]
     shared_day = project.settings.date or _day_of_dependencies(toolchain, project, commit) or commit_day
     shared = project.environment.model_copy(update={"date": shared_day, "version": _last_release(store, base_commit)})
-    return DatedSpecs(shared, shared.model_copy(update={"date": project.settings.date or commit_day, "wide": True}))
+    return EnvironmentChoices(
+        shared, shared.model_copy(update={"date": project.settings.date or commit_day, "wide": True})
+    )
 
 
 def _commit_days(store: GitStore, commit: str, paths: list[str], most: int) -> list[tuple[str, str]]:

@@ -19,7 +19,7 @@ from runner.storage.home import Home
 from runner.toolchains.base import Project, Toolchain
 
 
-class TreeSource(Protocol):
+class TreePacker(Protocol):
     def pack(self, trees: list[str]) -> bytes: ...
 
 
@@ -42,7 +42,7 @@ class EnvironmentFactory:
     sandbox: Sandbox
     toolchains: Mapping[str, Toolchain]
     limits: Limits
-    driver_store: TreeSource
+    driver_store: TreePacker
     private_folders: tuple[str, ...] = ()  # on the host; they hold the answers, so no sandbox may see them
     reuse_verdicts: bool = True
 

@@ -83,7 +83,7 @@ class Workspace:
         return self.session.read(self.session.work, self._testbed.limits.disk_mb + 64, skipped)
 
 
-class Workspaces:
+class WorkspaceFactory:
     """What a harness may do with a task's environment: add programs to it, and open the snapshot in it."""
 
     def __init__(self, env: TaskEnvironment) -> None:

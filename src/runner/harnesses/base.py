@@ -9,7 +9,7 @@ from runner.providers.checkpoint import Checkpoint
 from runner.records import Step
 
 if TYPE_CHECKING:
-    from runner.environments.workspace import Workspaces
+    from runner.environments.workspace import WorkspaceFactory
     from runner.providers.accounting.ledger import Account
     from runner.storage.git import Tree
 
@@ -20,7 +20,7 @@ class Assignment:
 
     statement: str
     snapshot: "Tree"
-    workspaces: "Workspaces"
+    workspaces: "WorkspaceFactory"
     model: ModelSettings
     account: "Account"
     checkpoint: Checkpoint

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import PrivateAttr
 
@@ -41,7 +41,7 @@ class Command(PromptSettings):
     args: tuple[str, ...] = setting((), "More arguments for the program.")
     variables: dict[str, str] = setting({}, "More environment variables for the program. Not for secrets.")
     program: str = setting("command", "The name shown in results.", pattern=r"^\w[\w.-]*$")
-    apis: tuple[Api, ...] = setting(("chat", "responses", "messages", "gemini"), "The APIs that the program speaks.")
+    apis: tuple[Api, ...] = setting(get_args(Api), "The APIs that the program speaks.")
     litter: tuple[str, ...] = setting((), "The program's own files, kept out of the patch, in .gitignore syntax.")
     install: str | None = setting(None, "Shell code that installs `$VERSION` into `$OWNBENCH_ENV`, once, with network.")
     version: str = setting("latest", "The version to install. `latest` is looked up once a day.", pattern=r"^[\w.+-]+$")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from runner.environments.workspace import Workspaces
+from runner.environments.workspace import WorkspaceFactory
 from runner.errors import SetupError
 from runner.providers.protocols.fields import value_at
 from runner.sandbox.base import Recipe
@@ -27,7 +27,7 @@ NAME_IN_SETUP_PY = re.compile(r"""(?:^|setup\()\s*"?name"?\s*[=:]\s*["']([\w.-]+
 
 
 def install(
-    workspaces: Workspaces, program: str, version: str, script: str, python: str | None, node: int | None
+    workspaces: WorkspaceFactory, program: str, version: str, script: str, python: str | None, node: int | None
 ) -> Layer:
     recipe = Recipe(
         name=f"agent-{program}",

@@ -10,7 +10,7 @@ from tenacity import before_sleep_log, retry, retry_if_exception, stop_after_att
 
 from runner.config.schema.model import ModelSettings
 from runner.environments.factory import EnvironmentFactory
-from runner.environments.workspace import Workspaces
+from runner.environments.workspace import WorkspaceFactory
 from runner.errors import InfrastructureError
 from runner.grading.grader import Grader
 from runner.grading.regressions import ControlRunError
@@ -46,7 +46,7 @@ def attempt(
     env = environments.for_task(task)
     environments.layers.get(env.recipe)  # nothing is spent on a task whose environment no longer builds
     assignment = Assignment(
-        task.statement, env.project.snapshot, Workspaces(env), model, account, checkpoint, environments.limits
+        task.statement, env.project.snapshot, WorkspaceFactory(env), model, account, checkpoint, environments.limits
     )
     started_at = datetime.now(UTC)
     started = time.monotonic()

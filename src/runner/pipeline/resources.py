@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from runner.config.root import Config
-from runner.environments.factory import EnvironmentFactory, TreeSource
+from runner.environments.factory import EnvironmentFactory, TreePacker
 from runner.executors.base import Pool
 from runner.pipeline.task_sets import make_task_set
 from runner.records import TaskSet, digest
@@ -31,7 +31,7 @@ class SharedResources:
         self.sandboxes: dict[str, Sandbox] = {}
         self.saved_versions: dict[str, str] = {}  # of the task sets made, by store
         self._toolchains = toolchains
-        self._shared_stores: dict[str, TreeSource] = {}
+        self._shared_stores: dict[str, TreePacker] = {}
         self._task_sets: dict[str, TaskSet] = {}
 
     def environments(self, config: Config, origin: Origin, model_code: bool) -> EnvironmentFactory:

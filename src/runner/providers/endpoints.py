@@ -23,8 +23,9 @@ class Provider:
     apis: tuple[Api, ...]  # the usual one first
     key_variable: str | None
     price_list: str | None  # its id in genai-prices
-    base_url: str  # with capitals where each user has their own
+    base_url: str
     version: str = ""  # added to a base_url that names none
+    own_address: bool = False  # each user has their own, so `base_url` is only an example
 
 
 GEMINI = Provider(("gemini",), "GEMINI_API_KEY", "google", "https://generativelanguage.googleapis.com", "/v1beta")
@@ -38,10 +39,20 @@ PROVIDERS = {
         ("chat", "responses", "messages"), "OPENROUTER_API_KEY", "openrouter", "https://openrouter.ai/api/v1"
     ),
     "azure": Provider(
-        ("responses", "chat"), "AZURE_OPENAI_API_KEY", "azure", "https://RESOURCE.openai.azure.com", "/openai/v1"
+        ("responses", "chat"),
+        "AZURE_OPENAI_API_KEY",
+        "azure",
+        "https://RESOURCE.openai.azure.com",
+        "/openai/v1",
+        own_address=True,
     ),
     "bedrock": Provider(
-        ("messages",), "AWS_BEARER_TOKEN_BEDROCK", "aws", "https://bedrock-mantle.REGION.api.aws/anthropic", "/v1"
+        ("messages",),
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "aws",
+        "https://bedrock-mantle.REGION.api.aws/anthropic",
+        "/v1",
+        own_address=True,
     ),
     "vertex": Provider(
         ("gemini",), "GOOGLE_API_KEY", "google", "https://aiplatform.googleapis.com/v1/publishers/google"
@@ -103,7 +114,7 @@ def endpoint_of(model: ModelSettings) -> Endpoint:
 
 
 def _base_url(model: ModelSettings, provider: Provider) -> str:
-    if not model.base_url and not provider.base_url.islower():
+    if not model.base_url and provider.own_address:
         raise SetupError(f"{model.provider} needs model.base_url, such as {provider.base_url}.")
     url = (model.base_url or provider.base_url).strip().rstrip("/")
     if not URL_WITHOUT_SECRETS.fullmatch(url):

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from runner.errors import SetupError
-from runner.records import Call, Review, Run, RunInfo, Step, Stored, Task, TaskSet, Trial, TrialKey
+from runner.records import Attempt, Call, Review, Run, RunInfo, Step, Stored, Task, TaskSet, Trial, TrialKey
 from runner.storage.files import read_record, read_rows, replace, write_record, write_rows
 from runner.storage.journal import Journal
 
@@ -77,13 +77,20 @@ class RunFolder:
     def load(self) -> Run:
         info = self.info()
         entries = list(self.journal)
+        last_attempts = {entry.key: place for place, entry in enumerate(entries) if isinstance(entry, Attempt)}
+        # A review is of the patch that was there at the time.
+        reviews = [
+            entry
+            for place, entry in enumerate(entries)
+            if isinstance(entry, Review) and place > last_attempts.get(entry.key, -1)
+        ]
         latest = {entry.key: entry for entry in entries if isinstance(entry, Trial)}
         return Run(
             info=info,
             tasks=self.task_set().tasks,
             trials=tuple(latest[key] for key in sorted(latest)),
             calls=tuple(entry for entry in entries if isinstance(entry, Call)),
-            reviews=tuple(entry for entry in entries if isinstance(entry, Review)),
+            reviews=tuple(reviews),
         )
 
 

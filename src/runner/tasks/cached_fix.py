@@ -1,27 +1,19 @@
 """Reading a fix takes git and a parser, so it is put off until needed, and what comes of it is cached."""
 
-import hashlib
 from collections.abc import Callable
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import TypeVar
 
 from runner.records import Record, digest
 from runner.storage.git import GitStore
 from runner.storage.home import Home
 from runner.tasks.audit.names import NeededName, needed_names
+from runner.tasks.code_digest import code_digest
 from runner.tasks.parsing.fix import Fix
 from runner.tasks.stages import FixFiles
 
 Finding = TypeVar("Finding", bound=Record)
-RULE_FILES = ("audit/*.py", "parsing/*.py", "statements/*.py", "trackers/references.py")
-
-
-@cache
-def _digest_of_rules() -> str:
-    """Findings go stale when the code that made them changes."""
-    files = sorted(path for pattern in RULE_FILES for path in Path(__file__).parent.glob(pattern))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+RULES = ("tasks/audit", "tasks/parsing", "tasks/statements", "tasks/trackers")
 
 
 class CachedFix:
@@ -42,7 +34,7 @@ class CachedFix:
 
     def cached(self, kind: type[Finding], make: Callable[[], Finding], *inputs: object) -> Finding:
         """`inputs` are all that `make` reads besides the fix."""
-        key = digest(_digest_of_rules(), kind.__name__, self.files, *inputs)
+        key = digest(code_digest(*RULES), kind.__name__, self.files, *inputs)
         finding = self._cache.get(key, kind)
         if finding is None:
             finding = make()

@@ -12,7 +12,7 @@ from runner.storage.home import Home
 from runner.tasks.audit.auditing import audit_task
 from runner.tasks.audit.sharpness import TreeTester, sharpness_of
 from runner.tasks.cached_fix import CachedFix
-from runner.tasks.drop_reasons import DropReason
+from runner.tasks.drop_reasons import DropError, DropReason
 from runner.tasks.labels.areas import area_finder, find_areas, work_mix
 from runner.tasks.labels.overrides import Overrides
 from runner.tasks.labels.rules import Labeller
@@ -113,8 +113,7 @@ class Curator:
 
     def _leave_out(self, candidate: Candidate, reason: DropReason, detail: str) -> None:
         title = title_of(candidate.change.message if candidate.change else candidate.statement)
-        name = candidate.commit or candidate.id
-        self._left_out[candidate.id] = Dropped(commit=name, reason=reason.code, detail=detail, title=title)
+        self._left_out[candidate.id] = DropError(reason, detail).record(candidate.commit or candidate.id, title)
 
     def _leave_out_excluded_and_old(self, validated: Sequence[ValidatedCandidate]) -> None:
         days = self._settings.max_age_days

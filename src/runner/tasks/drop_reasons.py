@@ -91,6 +91,7 @@ class DropError(Exception):
         self.reason = reason
         self.detail = detail
         self.output = output
+        self.transient = reason.value.transient
 
     def record(self, name: str, title: str = "") -> Dropped:
         """`name` is the candidate's commit, or its id if it has none."""

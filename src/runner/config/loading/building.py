@@ -16,7 +16,7 @@ from runner.config.loading.interpolation import resolve, resolve_alone
 from runner.config.loading.keys import TARGET, ConfigSchema, fields_of, load_class
 from runner.config.loading.overrides import did_you_mean
 from runner.config.loading.search_path import GROUPS, options
-from runner.config.loading.sweeping import ComposedRun
+from runner.config.loading.sweeping import RunInputs
 from runner.config.loading.values import unquote
 from runner.config.root import PLUGINS, Config
 from runner.errors import SetupError
@@ -29,10 +29,10 @@ class LoadedRun:
 
     config: Config
     values: dict[str, Any]  # the files with the overrides applied, and nothing resolved
-    composed: ComposedRun
+    composed: RunInputs
 
 
-def load_run(run: ComposedRun) -> LoadedRun:
+def load_run(run: RunInputs) -> LoadedRun:
     values = deepcopy(run.files.values)
     for group in GROUPS:
         if not isinstance(values.setdefault(group, {}), dict):
@@ -65,7 +65,7 @@ def class_of(group: str, option: str) -> Any:
     return load_class(target, group) if target else None
 
 
-def _plugin_class(group: str, values: Mapping[str, Any], run: ComposedRun) -> Any:
+def _plugin_class(group: str, values: Mapping[str, Any], run: RunInputs) -> Any:
     target = values.get(TARGET)
     for override in run.assignments:
         if override.key in (group, f"{group}.{TARGET}"):

@@ -26,7 +26,7 @@ SWEEP_KEY = "hydra.sweeper.params"
 
 
 @dataclass(frozen=True)
-class ComposedRun:
+class RunInputs:
     """One run's files and overrides, before they are put together."""
 
     files: ComposedFiles
@@ -35,7 +35,7 @@ class ComposedRun:
     varied: Sequence[ConfigOverride]  # those that are swept
 
 
-def compose_runs(typed: Sequence[ConfigOverride], config_name: str, multirun: bool) -> list[ComposedRun]:
+def compose_runs(typed: Sequence[ConfigOverride], config_name: str, multirun: bool) -> list[RunInputs]:
     latest = {(override.key, override.deletes): override for override in typed}.values()
     for_hydra = [override for override in latest if override.key.startswith(("hydra.", "hydra/"))]
     given = [override for override in latest if override not in for_hydra]
@@ -59,7 +59,7 @@ def compose_runs(typed: Sequence[ConfigOverride], config_name: str, multirun: bo
     for varied in itertools.product(*axes.values()):
         overrides = list({(override.key, override.deletes): override for override in (*given, *varied)}.values())
         choices, assignments = _separate(overrides)
-        runs.append(ComposedRun(compose(choices), overrides, assignments, varied))
+        runs.append(RunInputs(compose(choices), overrides, assignments, varied))
     return runs
 
 

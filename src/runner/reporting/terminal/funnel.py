@@ -25,7 +25,7 @@ def print_funnel(task_set: TaskSet, brief: bool = False) -> None:
     tasks, dropped = task_set.tasks, task_set.dropped
     candidates = len(tasks) + len(dropped)
     reasons = Counter(one.reason for one in dropped)
-    were_given = any(task.source == "dir" for task in tasks) or any(one.code in reasons for one in NEVER_MINED)
+    were_given = any(task.source != "git" for task in tasks) or any(one.code in reasons for one in NEVER_MINED)
     start = f"{task_set.scanned} changes scanned > {candidates} touch source and tests"
     if were_given and task_set.scanned == candidates:
         start = f"{candidates} given"

@@ -49,7 +49,10 @@ def percent(share: float | None) -> str:
 
 
 def percent_range(low: float | None, high: float | None) -> str:
-    return NO_VALUE if low is None else f"{percent(low).removesuffix('%')}-{percent(high)}"
+    if low is None:
+        return NO_VALUE
+    joint = " to " if percent(high).startswith(">") else "-"
+    return percent(low).removesuffix("%") + joint + percent(high)
 
 
 def points(difference: float) -> str:

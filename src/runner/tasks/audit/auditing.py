@@ -1,7 +1,7 @@
 """The audit of one task: its statement, read beside its fix and its tests."""
 
 from runner.tasks.audit.flags import raise_flags
-from runner.tasks.audit.leaks import Leaks
+from runner.tasks.audit.leaks import LeakFilter
 from runner.tasks.cached_fix import CachedFix
 from runner.tasks.stages import Audit, Candidate, Statement
 
@@ -16,7 +16,7 @@ def _audit(candidate: Candidate, statement: Statement, fix: CachedFix) -> Audit:
     # Whoever writes a task folder chose its words and its size, and its tests are in plain view.
     if candidate.source != "dir":
         flags = raise_flags(statement.request, statement.text, statement.topics, parsed, fix.needed_names)
-    if Leaks(parsed, fix.needed_names).found_in(statement.request):
+    if LeakFilter(parsed, fix.needed_names).found_in(statement.request):
         flags["contains_fix"] = "The statement quotes the fix."
     lines = parsed.store.changed_lines(files.snapshot, files.solution) if files.solution else {}
     return Audit(

@@ -22,7 +22,7 @@ TEMPLATE_FIELD = re.compile(r"\{[^{}\n]*\}")
 EXTRA_BLANK_LINES = re.compile(r"\n{3,}")
 
 
-class FixDescriptions:
+class DescriptionFilter:
     """Finds and cuts the sentences of a statement that name a fix's inner workings."""
 
     def __init__(self, fix: Fix) -> None:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from runner.tasks.audit.descriptions import FixDescriptions
+from runner.tasks.audit.descriptions import DescriptionFilter
 from runner.tasks.audit.names import NeededName
 from runner.tasks.audit.wording import unstated_wording
 from runner.tasks.parsing.fix import Fix
@@ -29,7 +29,7 @@ def raise_flags(text: str, statement: str, topics: int, fix: Fix, needed: Sequen
     flags = {}
     if _is_thin(text, files.fix_lines):
         flags["thin_statement"] = "The statement says too little."
-    if described := FixDescriptions(fix).found_in(text):
+    if described := DescriptionFilter(fix).found_in(text):
         flags["describes_fix"] = f"The statement names parts of the fix: {_examples(described)}."
     if unstated := [name.name for name in needed if name.name not in statement]:
         flags["unstated_names"] = f"The tests need: {_examples(unstated)}."

@@ -26,7 +26,7 @@ HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
 Tokens = tuple[str, ...]
 
 
-class Leaks:
+class LeakFilter:
     """Finds and cuts quotations of a fix. Code that the snapshot's files or the tests have too is no quotation."""
 
     def __init__(self, fix: Fix, needed: Sequence[NeededName]) -> None:

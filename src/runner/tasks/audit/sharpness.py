@@ -15,7 +15,7 @@ from runner.tasks.stages import Validation
 TreeTester = Callable[[Sequence[tuple[GradingSpec, str]]], list[bool]]
 
 
-class Sharpness(Record):
+class NoticedHunks(Record):
     noticed: int
     hunks: int
 
@@ -28,7 +28,7 @@ def sharpness_of(
     if not fails and not any(cache.path.iterdir()):
         return {}
     measurable = [task for task in tasks if task.files.solution]
-    measured = {task.grading.id: cache.get(_key(task), Sharpness) for task in measurable}
+    measured = {task.grading.id: cache.get(_key(task), NoticedHunks) for task in measurable}
     if fails:
         new = [task for task in measurable if not measured[task.grading.id]]
         trees = [(task.grading, tree) for task in new for tree in partial_fixes(Fix(task.files, store))]
@@ -37,7 +37,7 @@ def sharpness_of(
             noticed[spec.id].append(failed)
         for task in new:
             failures = noticed[task.grading.id]
-            sharpness = Sharpness(noticed=sum(failures), hunks=len(failures))
+            sharpness = NoticedHunks(noticed=sum(failures), hunks=len(failures))
             cache.put(_key(task), sharpness)
             measured[task.grading.id] = sharpness
     return {task_id: found.noticed / found.hunks for task_id, found in measured.items() if found and found.hunks}

@@ -105,7 +105,8 @@ def _divide(folder: AreaPath, files: Sequence[tuple[int, AreaPath]], total: int,
     for change, parts in files:
         name = parts[len(folder)]
         if len(parts) == len(folder) + 1:
-            name = f"{name.split('.')[0]}.*"  # a module, whatever its suffix
+            stem, dot, _ = name.partition(".")
+            name = f"{stem}.*" if dot else ".*"  # a module, whatever its suffix; `.*` is never an area
         children[name].append((change, parts))
     rest = []
     for name, inside in children.items():

@@ -23,7 +23,7 @@ SCIENTIFIC_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
 NON_BREAKING_SPACE_AS_SYNTAX = re.compile(r"(?m)(?::|^ *)\xa0")
 
 
-class Override(Settings):
+class TaskOverride(Settings):
     """One task's entry in the file."""
 
     statement: str | None = None
@@ -51,7 +51,7 @@ class Overrides:
         if not setting and len(found) > 1:
             raise SetupError(f"Both {found[0]} and {found[1].name} exist. Keep one, or set tasks.overrides.")
         self.path = users_file(setting, folder) if setting else next(iter(found), None)
-        self.entries: dict[str, Override] = {}
+        self.entries: dict[str, TaskOverride] = {}
         if self.path:
             text = read_limited(self.path, LARGEST_MB)
             read = _from_csv if self.path.suffix.lower() in (".csv", ".tsv") else _from_yaml
@@ -60,11 +60,11 @@ class Overrides:
                     raise SetupError(f"{self.path}, line {line}: {name} is listed twice. Keep one entry.")
                 self.entries[name] = _override(f"{self.path}, line {line} ({name})", fields)
 
-    def of(self, candidate: Candidate) -> Override:
+    def of(self, candidate: Candidate) -> TaskOverride:
         names = [name for name in self.entries if is_named(candidate.id, candidate.commit, name)]
         if len(names) > 1:
             raise SetupError(f"{self.path}: {names[0]} and {names[1]} are the same task. Keep one entry.")
-        return self.entries[names[0]] if names else Override()
+        return self.entries[names[0]] if names else TaskOverride()
 
     def unused(self, candidates: Sequence[Candidate], dropped: Sequence[Dropped]) -> list[str]:
         """The names that fit nothing, and so may be mistyped."""
@@ -84,8 +84,8 @@ def _typed_value(field: str, text: str) -> str | list[str]:
     return text.lower() if field in ("size", "kind", "context_size", "exclude") else text
 
 
-def _override(place: str, fields: dict[str, Any]) -> Override:
-    names = {plain(name): name for name in Override.model_fields}
+def _override(place: str, fields: dict[str, Any]) -> TaskOverride:
+    names = {plain(name): name for name in TaskOverride.model_fields}
     given = {}
     for typed_name, value in fields.items():
         name = names.get(plain(typed_name), typed_name)
@@ -94,7 +94,7 @@ def _override(place: str, fields: dict[str, Any]) -> Override:
         elif value.strip() not in ("", "~", "null"):
             given[name] = _typed_value(name, value.strip())
     try:
-        return Override.model_validate(given)
+        return TaskOverride.model_validate(given)
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
@@ -105,7 +105,7 @@ def _override(place: str, fields: dict[str, Any]) -> Override:
 
 
 def _from_csv(path: Path, text: str) -> Iterator[tuple[int, str, dict[str, Any]]]:
-    fields = [plain(name) for name in Override.model_fields]
+    fields = [plain(name) for name in TaskOverride.model_fields]
     for line, row in read_table(path, text, (NAME_COLUMNS, fields), "`task`, and fields such as `area` or `exclude`"):
         names = [row.pop(column)[0] for column in NAME_COLUMNS if column in row]
         # Columns of the user's own are passed over; one that looks like a mistyped field is reported.

@@ -18,16 +18,16 @@ CONTEXT_BYTES = (32_000, 128_000)  # about 8,000 and 32,000 tokens
 TITLE_TAG = re.compile(r"\[([^\]]+)\]|(\w+)(?:\([^)]*\))?!?:")  # `[bug]` or `fix(parser):`
 TAGS: dict[Kind, str] = {
     "migration": r"migrat\w*|upgrade|deprecat\w*",
-    "fix": r"bug\w*|fix\w*|hotfix|defect|regression|robustness|security",
+    "fix": r"bug\w*|fix(?:e[sd])?|hotfix|defect|regression|robustness|security",
     "feature": r"feat\w*|enhancement|new|story|improvement",
     "refactor": r"refactor\w*|clean-?up|perf\w*",
 }
 VERBS: dict[Kind, str] = {
-    "fix": r"fix\w*|prevent|avoid|revert|don't|do not|correct|restore",
+    "fix": r"fix(?:e[sd]|ing)?|address\w*|prevent|avoid|revert|don't|do not|correct|restore",
     "migration": r"migrat\w+|upgrade|port|deprecate|drop (?:support|python|node)"
     r"|(?:add )?support (?:for )?\w+ v?\d+\b",
     "refactor": r"refactor\w*|rename|move|extract|simplify|reorgani[sz]e|inline|tidy|clean ?up|rewrite|rework",
-    "feature": r"add\w*|allow\w*|support\w*|implement\w*|introduc\w+|offer|expose|provide|enable|accept|new",
+    "feature": r"add(?:s|ed|ing)?|allow\w*|support\w*|implement\w*|introduc\w+|offer|expose|provide|enable|accept|new",
 }
 
 

@@ -12,16 +12,19 @@ from runner.storage.git import GitStore
 from runner.tasks.mining.commit_log import WITH_FILES, Commit, read_log
 
 LONG_LIVED_BRANCH = (
-    r"(?:[\w.-]+/)?(?:main|master|trunk|stable|develop|dev|next|maint(?:enance)?"
+    r"(?:main|master|trunk|stable|develop|dev|next|maint(?:enance)?"
     r"|releases?(?:[/-][\w.-]+)?|v?\d+(?:\.\d+)*\.x|v?\d+\.\d+)"
 )
+# `origin/3.12` is a release line on a remote, and `upgrade/3.12` is a piece of work.
+REMOTE_OR_SERIES = r"(?:(?:origin|upstream|maint|stable|support|branch)/)?"
 SYNC_SUBJECT = re.compile(
-    rf"""merge(?:d|\ (?:remote-tracking\ )?branch|\ tag|\ back)?\ ['"`]?{LONG_LIVED_BRANCH}['"`]?(?:\ |$)""",
-    re.I | re.X,
+    r"merge(?: remote-tracking branch '[\w.-]+/|(?:d| branch| tag| back)? ['\"`]?)"
+    rf"{REMOTE_OR_SERIES}{LONG_LIVED_BRANCH}['\"`]?(?: |$)",
+    re.I,
 )
 # A fork's `main` is how many people send one pull request, so the name alone does not make a sync of it.
 PULL_REQUEST_FROM_LONG_LIVED = re.compile(
-    rf"Merge pull request #\d+ from (?![\w.-]+/(?:main|master)$){LONG_LIVED_BRANCH}$"
+    rf"Merge pull request #\d+ from (?![\w.-]+/(?:main|master)$)(?:[\w.-]+/)?{LONG_LIVED_BRANCH}$"
 )
 MERGED_PULL_REQUEST = re.compile(
     r"\AMerge pull request #\d+|\A[^\n]*\(#\d+\)\.?$|^See merge request |\AMerged in .*pull request", re.M
@@ -92,7 +95,7 @@ class History:
         branch = self._branch(commit)
         message = branch[0].message if len(branch) == 1 else commit.message
         matches = [REVERTED_SUBJECT.match(title) for title in _titles(message, of_a_merge=bool(branch))]
-        subjects = [PULL_REQUEST_NUMBER.sub("", match[1]) for match in matches if match]
+        subjects = [match[1] for match in matches if match]
         if not subjects and not message.lower().startswith("revert"):
             return []  # a squash may list a revert of its own work
         return [reverted[:SHORT_ID] for reverted in REVERTED_COMMIT.findall(message)] or subjects
@@ -101,7 +104,8 @@ class History:
         if not self._reverted:
             return None
         names = [commit_id[:SHORT_ID] for commit_id in (commit.id, *commit.parents[1:])]
-        names += [PULL_REQUEST_NUMBER.sub("", title) for title in _titles(commit.message, commit.is_merge)]
+        for title in _titles(commit.message, commit.is_merge):
+            names += [title, PULL_REQUEST_NUMBER.sub("", title)]
         return next((self._reverted[name] for name in names if name in self._reverted), None)
 
     def change(self, commit: Commit) -> Change:

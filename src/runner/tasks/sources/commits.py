@@ -1,8 +1,8 @@
 """Candidates from a repository's merged changes."""
 
 from runner.environments.dating import undated
-from runner.grading.grader import VERSION
 from runner.records import digest
+from runner.tasks.code_digest import code_digest, toolchains_digest
 from runner.tasks.mining.classifier import ChangeClassifier
 from runner.tasks.mining.history import History
 from runner.tasks.mining.repository import Repository, TreeResolver
@@ -41,7 +41,8 @@ def _cached_scan(context: SourceContext, head: str, max_commits: int, within: st
     store = context.store
     shallow_file = store.path / "shallow"
     shallow = shallow_file.read_text() if shallow_file.exists() else ""
-    key = digest(VERSION, store.name, head, shallow, max_commits, within, context.environment, dict(context.toolchains))
+    rules = code_digest("tasks/mining"), toolchains_digest(context.toolchains)
+    key = digest(rules, store.name, head, shallow, max_commits, within, context.environment)
     cache = context.home.cache("scans")
     found = cache.get(key, Scan)
     if not found:

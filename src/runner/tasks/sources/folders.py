@@ -1,6 +1,7 @@
 """Candidates that someone wrote: a folder each, with prompt.md, repo/ and verify.sh."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -150,4 +151,5 @@ def _toolchain(toolchains: Mapping[str, Toolchain], tree: Tree, verify: str) -> 
     for name, toolchain in languages.items():
         if any(toolchain.root(tree, path) == "" for path in tree):
             return name
-    return next((name for name in languages if name in verify.replace("pytest", "python")), COMMAND)
+    words = re.findall(r"[a-z]+", verify.replace("pytest", "python").replace("cargo", "rust"))
+    return next((name for name in languages if name in words), COMMAND)

@@ -1,8 +1,8 @@
 """Writes a task's statement: chooses its words, cuts what gives the fix away, and adds the names its tests need."""
 
 from runner.records import Change
-from runner.tasks.audit.descriptions import FixDescriptions
-from runner.tasks.audit.leaks import Leaks
+from runner.tasks.audit.descriptions import DescriptionFilter
+from runner.tasks.audit.leaks import LeakFilter
 from runner.tasks.audit.names import state
 from runner.tasks.cached_fix import CachedFix
 from runner.tasks.parsing.fix import Fix
@@ -35,9 +35,9 @@ def _write(change: Change | None, fix: CachedFix, discussion: Discussion, replac
         pull_requests += references.pull_requests(change.message)
         issues += [key for keys in lookup.candidates(change, changelog, discussion.pull_request) for key in keys]
     chosen = replacement or own
-    request = Leaks(fix.parsed, fix.needed_names).cut(drafting.bounded(chosen.text), pull_requests).strip()
+    request = LeakFilter(fix.parsed, fix.needed_names).cut(drafting.bounded(chosen.text), pull_requests).strip()
     if chosen.source not in ("issue", "override"):  # a reporter's guess at the cure is part of the real task
-        request = FixDescriptions(fix.parsed).cut(request)
+        request = DescriptionFilter(fix.parsed).cut(request)
     return Statement(
         text=state(request, fix.needed_names),
         request=request,

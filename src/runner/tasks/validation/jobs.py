@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 
-from runner.environments.dating import DatedSpecs
+from runner.environments.dating import EnvironmentChoices
 from runner.environments.environment import TaskEnvironment
 from runner.environments.factory import EnvironmentFactory
 from runner.errors import SetupError
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 def validate_change(
-    environments: EnvironmentFactory, candidate: Candidate, specs: DatedSpecs, gates: Mapping[str, str]
+    environments: EnvironmentFactory, candidate: Candidate, specs: EnvironmentChoices, gates: Mapping[str, str]
 ) -> Validation:
     """If the fix's own tests do not work in the shared environment, the wide one is tried."""
     shared = environments.for_trees(specs.shared, candidate.snapshot, candidate.solution)
@@ -41,6 +41,7 @@ def validate_change(
                 validation = _validate_in(wide, candidate, gates)
             except DropError as second:
                 if second.reason is DropReason.ENVIRONMENT:
+                    first.transient = True  # the wide environment may build another day
                     raise first from None
                 raise
     Grader(environments, validation.grading).record_passing_control()
@@ -97,6 +98,8 @@ def validate_folder(environments: EnvironmentFactory, candidate: Candidate) -> V
             untouched = check_scripts(grader.env, spec, spec.snapshot, needs_tools=not spec.solution)
     except BuildError as error:
         raise SetupError(f"The environment of the task {candidate.id} cannot be built. {error}") from None
+    except SandboxLostError as error:
+        raise DropError(DropReason.SANDBOX, str(error)) from None
     if untouched.verdict.outcome == "pass":
         raise DropError(DropReason.PASSES_UNTOUCHED, "It passes with no change made, so it would measure nothing.")
     spec = spec.model_copy(update={"fail_to_pass": untouched.failing_tests or (VERIFY,)})

@@ -10,7 +10,9 @@ NAME_SEPARATOR = re.compile(r"::| > ")
 
 
 def _without_parameters(test: str) -> str:
-    return test.partition("[")[0]
+    """A file's own path may hold brackets, as in `app/[id]/`."""
+    file, separator, name = test.partition("::")
+    return file + separator + name.partition("[")[0] if separator else test.partition("[")[0]
 
 
 def short_name(test: str) -> str:

@@ -5,15 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from runner.environments.dating import dated
 from runner.environments.factory import EnvironmentFactory
 from runner.executors.base import Pool
 from runner.grading.applying import apply_patch
 from runner.grading.diffs import PatchError
-from runner.grading.grader import VERSION
 from runner.records import Dropped, Record, digest
-from runner.tasks.drop_reasons import DropError, DropReason, traits_of
+from runner.tasks.code_digest import code_digest, toolchains_digest
+from runner.tasks.drop_reasons import DropError, DropReason
 from runner.tasks.stages import Candidate, ValidatedCandidate, Validation
 from runner.tasks.validation.jobs import validate_change, validate_folder
 
@@ -25,6 +26,7 @@ class ValidationOutcome(Record):
 
     validation: Validation | None = None
     dropped: Dropped | None = None
+    repeatable: bool = True  # another try would end the same way
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Validator:
                 for future in as_completed(futures):
                     candidate = futures[future]
                     outcome = outcomes[candidate.id] = _outcome(candidate, future)
-                    if not (outcome.dropped and traits_of(outcome.dropped).transient):
+                    if outcome.repeatable:
                         cache.put(self._key(candidate), outcome)
                     advance()
 
@@ -60,12 +62,17 @@ class Validator:
                 dropped.append(known.dropped)
         return validated, dropped
 
+    @cached_property
+    def _conditions(self) -> str:
+        environments = self.environments
+        rules = code_digest("tasks/validation", "grading", "environments"), toolchains_digest(environments.toolchains)
+        return digest(rules, environments.store_name, environments.sandbox, dict(self.gates))
+
     def _key(self, candidate: Candidate) -> str:
         """A statement or a label can be edited without running anything again."""
-        conditions = (VERSION, self.environments.store_name, self.environments.sandbox, dict(self.gates))
         code = (candidate.snapshot, candidate.solution, candidate.solution_patch, candidate.scripts)
         history = (candidate.id, candidate.base_commit, candidate.change, candidate.published_targets)
-        return digest(conditions, code, history, candidate.environment)
+        return digest(self._conditions, code, history, candidate.environment)
 
     def _submit(self, candidate: Candidate) -> Future[Validation]:
         """What needs history, or must leave a tree in the driver's store, is done here rather than in the job."""
@@ -98,4 +105,5 @@ def _outcome(candidate: Candidate, future: Future[Validation]) -> ValidationOutc
     except DropError as drop:
         logger.info("Candidate %s is dropped (%s): %s", candidate.id, drop.reason.code, drop.detail)
         title = candidate.change.message.partition("\n")[0] if candidate.change else ""
-        return ValidationOutcome(dropped=drop.record(candidate.commit or candidate.id, title))
+        dropped = drop.record(candidate.commit or candidate.id, title)
+        return ValidationOutcome(dropped=dropped, repeatable=not drop.transient)
