@@ -33,8 +33,6 @@ logger = logging.getLogger("runner.tracking.writer")  # `__name__` is `__main__`
 
 POLL_SECONDS = 0.25
 RETRY_SECONDS = 15
-# MLflow imports these if it can, which doubles its start-up. Tracking does without them, as `mlflow-skinny` does.
-UNUSED_LIBRARIES = ("numpy", "pandas", "pyarrow", "scipy")
 
 
 class MlflowWriter:
@@ -156,8 +154,6 @@ def main(home: str, backlog: str) -> None:
     scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="ownbench-mlflow-")
     threading.Thread(target=_watch_command, args=(closing, scratch), daemon=True).start()
     location = TrackingLocation(Home(Path(home)), os.environ["MLFLOW_TRACKING_URI"])
-    if not location.uri:  # another store's plug-ins or drivers might need them
-        sys.modules.update(dict.fromkeys(UNUSED_LIBRARIES))  # type: ignore[arg-type]  # None makes an import fail
     problems = MlflowWriter(location).serve(UploadBacklog(Path(backlog)), closing)
     print(json.dumps({"problems": problems}), flush=True)
     _exit_at_once(0, scratch)
