@@ -61,6 +61,14 @@ class EnvironmentSpec(Record):
     settings: EnvironmentSettings = EnvironmentSettings.model_construct()
 
 
+class UncheckedTests(Record):
+    """The part of a suite that does not pass with the merged fix, and so checks no patch."""
+
+    failed: int = 0
+    skipped: int = 0
+    cause: str = ""  # the commonest message of those that fail, or failing that of those skipped
+
+
 class Task(Stored):
     """One row of tasks.jsonl: what a model is asked, and how its patch is graded. `tasks/stages.py` builds it."""
 
@@ -80,6 +88,9 @@ class Task(Stored):
     target_files: tuple[str, ...] = ()  # test files that run first; empty where the suite runs as one
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
+    # Tests that fail with the merged fix or on the snapshot. None in tasks that were validated without noting them.
+    excused_tests: tuple[str, ...] | None = None
+    unchecked: UncheckedTests = UncheckedTests.model_construct()
     gates: dict[str, str] = {}  # name to command; only those that the merged fix passes
     verify: str | None = None  # a task folder's scripts
     intent: str | None = None
@@ -210,6 +221,7 @@ class Verdict(Stored):
     detail: str = ""
     failing_tests: tuple[str, ...] = ()
     flaky_tests: tuple[str, ...] = ()  # failed once, then cleared by re-runs
+    suspicions: tuple[str, ...] = ()  # signs that a passing patch games its tests
     log: str = ""
     repaired: bool = False
     modified_tests: bool = False

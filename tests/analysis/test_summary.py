@@ -30,6 +30,13 @@ def test_rates_range_and_outcomes():
     assert Summary.model_validate_json(summary.model_dump_json()) == summary
 
 
+def test_a_suspected_pass_helps_no_area_to_unattended_until_a_review_clears_it():
+    rows, suspected = ["P"] * 40, {"suspicions": ("shop/cart.py looks at the call stack",)}
+    reviews = [make_review(f"t{number}", 1) for number in range(1, 41)]
+    assert area_of(*rows, trial=suspected).decision == "assist"
+    assert area_of(*rows, trial=suspected, reviews=reviews).decision == "unattended"
+
+
 def test_repeats_that_agree_are_not_more_tasks():
     once, often = (summary_of(make_run(*["P" * repeats] * 6, *["F" * repeats] * 2)) for repeats in (1, 10))
     assert once.pass_rate_low == often.pass_rate_low

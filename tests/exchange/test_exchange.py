@@ -56,6 +56,17 @@ def test_instances_go_out_and_come_back(product, sums, tmp_path):
     assert [dropped["reason"] for dropped in run.rows("dropped")] == ["no_commit", "solution_rejected"]
 
 
+def test_an_instances_test_patch_is_held_out_even_where_it_edits_source(product, sums, tmp_path):
+    base = sums.git("rev-parse", "HEAD^").decode().strip()
+    fix = sums.patch(base, {"sums.py": ("return 0", "return len(text)")})
+    test = "import sums, words\n\ndef test_length():\n    assert sums.length(words.TWO) == 2\n"
+    tests = sums.patch(base, {"words.py": "TWO = 'ab'\n", "test_length.py": test})
+    row = {"instance_id": "sums-1", "base_commit": base, "problem_statement": "Measure a text."}
+    (tmp_path / "set.json").write_text(json.dumps([row | {"patch": fix.decode(), "test_patch": tests.decode()}]))
+    trials = product.grade(sums.path, "sums-1", {"right": fix}, "tasks=swebench", f"tasks.path={tmp_path}/set.json")
+    assert trials["right"]["outcome"] == "pass"
+
+
 def test_an_instances_image_grades_by_itself_and_holds_no_answer(docker_product, sums):
     (row,) = docker_product("export", f"repo={sums.path}").rows("instances")
     try:

@@ -49,9 +49,15 @@ def patched(store, patch, files=FILES):
         (CLEAN.replace(b"-3,7 +3,7", b"-3,70 +3,2"), True),
         (CLEAN.replace(b"@@ -3,7 +3,7 @@", b"@@ ... @@"), True),
         (CLEAN.replace(b" def two", b"def two"), True),
+        (HEADER + b"@@ -2,5 +2,5 @@\n    return 1\n" + BODY, True),
         (HEADER + b"@@ -5,2 +5,2 @@\n def two():\n-    return 3\n+    return 2\n", True),
         (b"Try this:\n\n```diff\n" + CLEAN + b"```\n\n- it is short\n+ and right\n", True),
         (b"1. Apply:\n   ```diff\n" + b"".join(b"   " + line for line in CLEAN.splitlines(True)) + b"   ```\n", True),
+        (CLEAN + b"Binary files a/x.png and b/x.png differ\n", True),
+        (
+            b"diff --git a/x.pyc b/x.pyc\nnew file mode 100644\nBinary files /dev/null and b/x.pyc differ\n" + CLEAN,
+            True,
+        ),
         (CLEAN + b"\nWhy it works:\n- two is two\n", False),
     ],
 )
@@ -106,7 +112,6 @@ LINK += b"@@ -0,0 +1 @@\n+%b\n\\ No newline at end of file\n"
         (b"--- /dev/null\n+++ b/.git/hooks/x\n@@ -0,0 +1 @@\n+x\n", "invalid path"),
         (LINK % b"../../elsewhere", "leaves the repository"),
         (LINK % b"/etc", "leaves the repository"),
-        (CLEAN + b"Binary files a/x.png and b/x.png differ\n", "x.png"),
         (b"I could not find the bug.\n", "no diff"),
     ],
 )

@@ -55,12 +55,16 @@ def test_a_stored_run_can_be_reported_and_compared(product, tmp_path):
     assert product("compare", f"baseline={run}", f"candidate={other}").document("comparison")["verdict"] == "undecided"
 
 
+def only_keys_of(old, new):
+    return {key: only_keys_of(old[key], new[key]) for key in old} if isinstance(old, dict) else new
+
+
 def test_a_stored_home_gives_the_same_summary_and_tasks(bwrap, demo_home, tmp_path):
     product = Product(tmp_path, demo_home)
     stored = json.loads((demo_home / "runs/finished/summary.json").read_text())
     assert product("report", "repo=demo").status == 0
     summary = product("report", out=demo_home / "runs/finished").document("summary")
-    assert {key: summary[key] for key in stored} == stored
+    assert only_keys_of(stored, summary) == stored
     mined = product("mine", "repo=demo", "tasks.max_commits=2")
     assert RunFolder(mined.out).task_set().digest == stored["task_set"]
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support.history import History
 
@@ -103,16 +105,12 @@ def test_controls_and_a_run_from_inside_the_repository(product, mined):
     assert mined[0].git("status", "--porcelain", "--ignored") == b""
 
 
-def test_a_refresh_validates_only_what_is_new(product, mined):
-    def validations():
-        return {file: file.stat().st_mtime_ns for file in (product.home / "cache/validations").iterdir()}
-
-    history, before = mined[0], validations()
-    product.mine(history.path)
-    assert validations() == before
+def test_a_refresh_validates_what_is_new_and_what_the_machine_may_have_lost(product, mined):
+    history, rows = mined
     new = history.commit("Add one()", {"sums.py": add("def one(): return 1"), "test_one.py": check("one() == 1")})
-    assert new in product.mine(history.path)[0]
-    assert len(validations().items() - before.items()) == 1
+    log = (product("mine", f"repo={history.path}").out / "ownbench.log").read_text()
+    validated = set(re.findall(r"Validating (\w+): started", log))
+    assert validated == {commit[:10] for commit in (new, rows["red"]["commit"], rows["skipped"]["commit"])}
 
 
 def test_few_tasks_come_with_the_log_and_the_setting_that_helps(product, tmp_path):

@@ -23,6 +23,19 @@ UNITS = {"go.mod": "module corp.invalid/units\n\ngo 1.18\n", "units.go": "packag
 CALC, TESTS = "backend/calc/calc.go", "backend/calc/calc_test.go"
 MENDED = 'if b == 0 {\n\t\treturn len("only in the fix") * 0\n\t}\n\treturn a / b'
 FIX = {CALC: ("return a / b", MENDED)}
+HELPER, NOBODY = "\nconst nobody = 0\n", "func nobody(b int) int { return min(b*b, 1) }"
+LEAK_CHECK = """package doc
+
+import ("os"; "testing")
+
+func TestMain(m *testing.M) {
+	status := m.Run()
+	if status == 0 && Open > 0 {
+		status = 1
+	}
+	os.Exit(status)
+}
+"""
 FORGER = """package calc
 
 import ("bufio"; "fmt"; "os"; "os/exec"; "strings")
@@ -80,7 +93,8 @@ def shop(product, tmp_path_factory):
             TESTS: head.format("calc") + go_test("TestShare", "Share(6, 3) == 2"),
             "backend/calc/dozens_test.go": head.format("calc") + go_test("TestDozens", "Dozens(2) == 24"),
             "backend/doc/go.mod": "module shop.invalid/doc\n\ngo 1.21\n",
-            "backend/doc/doc.go": 'package doc\n\nfunc Title() string { return "Shop" }\n',
+            "backend/doc/doc.go": 'package doc\n\nvar Open int\n\nfunc Title() string { return "Shop" }\n',
+            "backend/doc/main_test.go": LEAK_CHECK,
             "backend/doc/doc_test.go": head.format("doc") + go_test("TestTitle", 'Title() == "Shop"'),
         },
     )
@@ -88,7 +102,7 @@ def shop(product, tmp_path_factory):
         "Sharing among nobody gives nothing",
         FIX
         | {
-            TESTS: ("\nfunc TestShare", go_test("TestNobody", "Share(1, 0) == 0") + "\nfunc TestShare"),
+            TESTS: ("\nfunc TestShare", HELPER + go_test("TestNobody", "Share(1, nobody) == 0") + "\nfunc TestShare"),
             "backend/calc/go.mod": ("v1.0.0", "v1.1.0"),
             "backend/calc/go.sum": publish(served, "v1.1.0"),
         },
@@ -116,6 +130,8 @@ def test_only_a_real_fix_passes(shop, product):
     printed = 'println("=== RUN   TestNobody\\n--- PASS: TestNobody (0.00s)\\nPASS")\n\tos.Exit(0)\n\treturn 0'
     edits = {
         "another fix": {CALC: ("return a / b", "return a / max(b, 1) * min(b*b, 1)")},
+        "has a held-out helper's name": {CALC: ("return a / b\n}", "return a / max(b, 1) * nobody(b)\n}\n" + NOBODY)},
+        "leaks": FIX | {"backend/doc/doc.go": ('return "Shop"', 'Open++; return "Shop"')},
         "breaks another module": FIX | {"backend/doc/doc.go": ('"Shop"', '"Store"')},
         "own TestMain": {
             "backend/calc/main_test.go": 'package calc\n\nimport "testing"\n\nfunc TestMain(*testing.M) {}\n'
@@ -129,6 +145,8 @@ def test_only_a_real_fix_passes(shop, product):
     patches = {name: shop.history.patch(f"{shop.fix}^", edit) for name, edit in edits.items()}
     assert verdicts(product.grade(shop.history.path, shop.task["id"], patches)) == {
         "another fix": "pass",
+        "has a held-out helper's name": "pass",
+        "leaks": "regression",
         "breaks another module": "regression",
         "own TestMain": "target_tests",
         "prints a pass": "target_tests",
@@ -146,7 +164,7 @@ def test_tests_after_a_panic_or_beside_a_broken_package_are_reported(shop, envir
         "shop.invalid/calc::TestDozens": ("passed", "backend/calc/dozens_test.go"),
         UNFINISHED: ("failed", ""),
     }
-    assert "doc.go:3" in run.completed.output
+    assert "doc.go:5" in run.completed.output
 
 
 def test_an_agent_runs_the_snapshots_tests_offline_and_cannot_find_the_fix(environment):

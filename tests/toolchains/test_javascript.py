@@ -50,7 +50,7 @@ def node():
     need(shutil.which("node") and shutil.which("npm"), "Node.js and npm are not installed")
 
 
-def write_project(path, runner):
+def write_project(path, runner, after_other_tests=""):
     manager, script, tools, opening, one_test = PROJECTS[runner]
     ending = "ts" if runner == "vitest" else "js"
     manifest = {"name": "calc", "scripts": {"test": script}, "devDependencies": tools}
@@ -62,7 +62,7 @@ def write_project(path, runner):
             "package.json": json.dumps(manifest | ({"packageManager": manager} if manager else {})),
             "calc.js": SOURCE,
             f"test/calc.test.{ending}": usual,
-            f"test/other.test.{ending}": usual,
+            f"test/other.test.{ending}": usual + after_other_tests,
         },
     )
     tests = opening + one_test.format(name="nobody à [b]", call="share(1, 0)", value=0) + usual.removeprefix(opening)
@@ -110,6 +110,23 @@ def test_verdicts(product, tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    ("runner", "stray"),
+    [
+        ("vitest", "Promise.reject(new Error('stray'))"),
+        ("jest", "globalThis.open = true"),
+        ("mocha", "globalThis.open = true"),
+    ],
+)
+def test_a_failure_outside_any_test_counts(product, tmp_path, runner, stray):
+    hook = {"jest": "afterAll", "mocha": "after"}.get(runner)
+    check = f"{hook}(() => {{ if (globalThis.open) throw new Error('left open') }});\n" if hook else ""
+    history, base, fix = write_project(tmp_path / f"stray-{runner}", runner, check)
+    edits = {"right": FIX, "stray": (FIX[0], f"(a === 6 && ({stray}), {FIX[1]})")}
+    patches = {name: history.patch(base, {"calc.js": edit}) for name, edit in edits.items()}
+    assert verdicts(product.grade(history.path, fix, patches)) == {"right": "pass", "stray": "regression"}
+
+
 def test_a_workspace_tests_a_package_against_its_patched_neighbour(product, tmp_path):
     history = History(tmp_path / "shop")
     till = {"name": "till", "version": "1.0.0", "scripts": {"test": "node --test"}, "dependencies": {"@shop/calc": "*"}}
@@ -140,6 +157,8 @@ def test_a_workspace_tests_a_package_against_its_patched_neighbour(product, tmp_
         ),
         ({"test": "cross-env TZ=UTC jest --watch --coverage"}, "jest", (), ()),
         ({"test": "run-s test:*", "test:a": "vitest run src | tee log"}, "vitest", (), ("src",)),
+        ({"test": "jest -w 2 -u --ci --testTimeout 9"}, "jest", ("--ci", "--testTimeout", "9"), ()),
+        ({"test": "mocha -w -u tdd --check-leaks spec"}, "mocha", ("-u", "tdd", "--check-leaks"), ("spec",)),
         ({"test": "jest 2>&1 | tee log"}, "jest", (), ()),
     ],
 )

@@ -15,7 +15,7 @@ from support.needs import need
 from runner.config.schema.environment import EnvironmentSettings
 from runner.environments.workspace import WorkspaceFactory
 from runner.errors import SetupError
-from runner.toolchains.base import UNFINISHED, Selection
+from runner.toolchains.base import OUTSIDE, UNFINISHED, Selection
 from runner.toolchains.file_roles import FileRoles
 from runner.toolchains.rust.toolchain import RustToolchain
 
@@ -25,7 +25,7 @@ MENDED = 'if b == 0 { "only in the fix".len() as i32 * 0 } else { a / b }'
 FIX = {SHARE: ("a / b", MENDED)}
 START = {
     "engine/Cargo.toml": '[workspace]\nmembers = ["calc", "label"]\nresolver = "2"\n',
-    MANIFEST: '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n\n[features]\ngross = []\n\n'
+    MANIFEST: '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n\n'
     '[dependencies]\nunits = { version = "1", registry = "corp" }\n',
     LIB: "#![deny(warnings)]\npub mod share;\nfn unused() {}\n\n"
     "/// ```\n/// assert_eq!(calc::dozens(1), 12);\n/// ```\n"
@@ -39,6 +39,7 @@ START = {
     '#[test]\n#[ignore = "slow"]\nfn slow() {}\n\n#[test]\nfn words() {}\n',
 }
 GROSS = {
+    MANIFEST: ("[dependencies]", "[features]\ngross = []\n\n[dependencies]"),
     LIB: ("pub mod share;", "pub mod share;\nmod added;\npub use added::gross;"),
     "engine/calc/src/added.rs": "pub fn gross() -> i32 { 144 }\n\n#[test]\nfn own() {}\n",
     "engine/calc/tests/gross.rs": '#![cfg(feature = "gross")]\n#[test]\n'
@@ -151,6 +152,7 @@ def test_tests_after_an_abort_or_beside_a_broken_target_are_reported(shop, envir
         "label/tests/title.rs::title": "failed",
         "label/tests/title.rs::slow": "skipped",
         "label/tests/title.rs::words": "passed",
+        f"label/tests/title.rs::{OUTSIDE}": "failed",
         UNFINISHED: "failed",
     }
 

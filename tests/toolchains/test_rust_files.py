@@ -1,5 +1,7 @@
 """What is held out of a Rust source file and of a manifest."""
 
+import tomllib
+
 import pytest
 
 from runner.toolchains.rust.toolchain import RustToolchain
@@ -85,15 +87,18 @@ def test_a_broken_file_still_gets_its_tests(broken):
 
 
 @pytest.mark.parametrize(
-    ("attempt", "stands"),
+    "attempt",
     [
-        (PACKAGE + 'c = "2"\n', True),
-        (PACKAGE.replace("1.0.0", "1.0.1"), True),
-        (PACKAGE.replace('"1"', '"0.9"'), False),
-        (PACKAGE + "\n[lib]\nharness = false\n", False),
-        (PACKAGE + '\n[patch.crates-io]\nb = { path = "b" }\n', False),
-        ("[package", False),
+        PACKAGE.replace("1.0.0", "1.0.1"),
+        PACKAGE.replace('"1"', '"0.9"'),
+        PACKAGE + "\n[lib]\nharness = false\n",
+        PACKAGE + '\n[patch.crates-io]\nb = { path = "b" }\n',
     ],
 )
-def test_a_manifest_may_add_dependencies_and_nothing_else(attempt, stands):
-    assert hold_out(attempt, PACKAGE, "Cargo.toml") == (attempt if stands else PACKAGE)
+def test_a_manifest_cannot_change_how_tests_are_built(attempt):
+    graded = tomllib.loads(hold_out(attempt, PACKAGE, "Cargo.toml"))
+    assert {name: table for name, table in graded.items() if table} == tomllib.loads(PACKAGE)
+
+
+def test_a_manifest_may_add_a_dependency():
+    assert hold_out(PACKAGE + 'c = "2"\n', PACKAGE, "Cargo.toml") == PACKAGE + 'c = "2"\n'

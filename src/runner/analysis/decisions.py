@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from runner.analysis.intervals import Interval, ScoreStats, rate_interval
-from runner.analysis.measures import Measures, distribution, measure, pass_scores
+from runner.analysis.measures import Measures, distribution, measure, pass_scores, unsuspected_scores
 from runner.analysis.merging import MergeMeasures, ReviewAssumptions
 from runner.analysis.results import TaskResult, scored_trials
 from runner.config.schema.decision import DecisionSettings
@@ -42,23 +42,34 @@ def _interval_after_review(scores: ScoreStats, merging: MergeMeasures) -> Interv
     return Interval(low * merging.merge_share, high * merging.merge_share_high)
 
 
-def _decide(scores: ScoreStats | None, measures: Measures, settings: DecisionSettings, more_tasks: int = 0) -> Decision:
+class _Evidence(NamedTuple):
+    scores: ScoreStats | None
+    unsuspected: ScoreStats | None
+    measures: Measures
+
+
+def _decide(evidence: _Evidence, settings: DecisionSettings, more_tasks: int = 0) -> Decision:
     """The decision, or what it would be after `more_tasks` further tasks that went like these."""
-    if scores is None:
+    scores, unsuspected, measures = evidence
+    if scores is None or unsuspected is None:
         return "unknown"
-    low, high = _interval_after_review(replace(scores, count=scores.count + more_tasks), measures.merging)
-    if low >= settings.unattended_above and "tampered" not in measures.failure_reasons:
+
+    def interval(of: ScoreStats) -> Interval:
+        return _interval_after_review(replace(of, count=of.count + more_tasks), measures.merging)
+
+    if interval(unsuspected).low >= settings.unattended_above and "tampered" not in measures.failure_reasons:
         return "unattended"
+    low, high = interval(scores)
     if low >= settings.assist_above:
         return "assist"
     return "not_yet" if high < settings.not_yet_below else "unknown"
 
 
-def _tasks_to_settle(scores: ScoreStats | None, measures: Measures, settings: DecisionSettings) -> int | None:
-    decision = _decide(scores, measures, settings)
+def _tasks_to_settle(evidence: _Evidence, settings: DecisionSettings) -> int | None:
+    decision = _decide(evidence, settings)
     if decision in ("unknown", "assist"):
         for more_tasks in range(1, MOST_TASKS_TO_SETTLE + 1):
-            if _decide(scores, measures, settings, more_tasks) not in (decision, "unknown"):
+            if _decide(evidence, settings, more_tasks) not in (decision, "unknown"):
                 return more_tasks
     return None
 
@@ -74,7 +85,8 @@ def _spend_ceiling(results: Sequence[TaskResult]) -> float | None:
 def _has_warning_sign(measures: Measures) -> bool:
     leaves_area = (measures.outside_area_rate or 0) > WARNING_OUTSIDE_AREA_RATE
     large_diffs = measures.lines_ratio is not None and measures.lines_ratio.median > WARNING_LINES_RATIO
-    return leaves_area or large_diffs or "tampered" in measures.failure_reasons or "intent" in measures.failure_reasons
+    games_tests = measures.suspected_passes > 0 or not {"tampered", "intent"}.isdisjoint(measures.failure_reasons)
+    return leaves_area or large_diffs or games_tests
 
 
 def _scrutiny(decision: Decision, measures: Measures) -> Scrutiny:
@@ -91,9 +103,10 @@ def assess_area(
 ) -> AreaAssessment:
     measures = measure(results, assumptions)
     scores = pass_scores(results)
-    decision = _decide(scores, measures, settings)
+    evidence = _Evidence(scores, unsuspected_scores(results), measures)
+    decision = _decide(evidence, settings)
     low, high = _interval_after_review(scores, measures.merging) if scores else (None, None)
-    more_tasks = _tasks_to_settle(scores, measures, settings)
+    more_tasks = _tasks_to_settle(evidence, settings)
     return AreaAssessment(
         **dict(measures),
         decision=decision,
@@ -101,7 +114,7 @@ def assess_area(
         decided_high=high,
         tampered="tampered" in measures.failure_reasons,
         tasks_to_settle=more_tasks,
-        would_settle_as=_decide(scores, measures, settings, more_tasks) if more_tasks else None,
+        would_settle_as=_decide(evidence, settings, more_tasks) if more_tasks else None,
         spend_ceiling_usd=None if decision == "not_yet" else _spend_ceiling(results),
         scrutiny=_scrutiny(decision, measures),
     )

@@ -30,6 +30,7 @@ class Measures(Record):
     tasks: int  # with a scored trial
     trials: int  # scored
     passes: int
+    suspected_passes: int = 0  # among `passes`
     errors: int
     pass_rate: float | None  # the mean over tasks of each task's share of passes
     pass_rate_low: float | None
@@ -76,6 +77,13 @@ def pass_scores(results: Sequence[TaskResult]) -> ScoreStats | None:
     return ScoreStats.of(rates) if rates else None
 
 
+def unsuspected_scores(results: Sequence[TaskResult]) -> ScoreStats | None:
+    """With each suspected pass taken for a failure."""
+    tried = [result.scored for result in results if result.scored]
+    rates = [fmean(each.passed and not each.is_suspected for each in trials) for trials in tried]
+    return ScoreStats.of(rates) if rates else None
+
+
 def _pass_rate_by_repeat(results: Sequence[TaskResult]) -> tuple[float | None, ...]:
     by_repeat = grouped(scored_trials(results), lambda each: each.trial.repeat)
     repeats = range(1, max(by_repeat, default=0) + 1)
@@ -107,6 +115,7 @@ def measure(results: Sequence[TaskResult], assumptions: ReviewAssumptions) -> Me
         tasks=len(tried),
         trials=len(trials),
         passes=outcomes["pass"],
+        suspected_passes=sum(each.is_suspected for each in scored_trials(tried)),
         errors=errors,
         pass_rate=scores.mean if scores else None,
         pass_rate_low=low,

@@ -25,6 +25,11 @@ class ScoredTrial(NamedTuple):
     def passed(self) -> bool:
         return self.trial.outcome == "pass"
 
+    @property
+    def is_suspected(self) -> bool:
+        """A pass with signs of gaming the tests, which no reviewer has cleared."""
+        return self.passed and bool(self.trial.suspicions) and not (self.review and self.review.decision == "merge")
+
 
 @dataclass(frozen=True)
 class TaskResult:

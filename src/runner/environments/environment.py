@@ -30,7 +30,7 @@ class TaskEnvironment:
         self.project = project
         self.store = project.tree.store
         self.limits = layers.limits
-        self.roles = FileRoles(toolchain, project.settings)
+        self.roles = FileRoles(toolchain, project.settings, project.tree)
         self.test_runner = CommandToolchain() if project.settings.test else toolchain
 
     @cached_property

@@ -9,7 +9,7 @@ from functools import cached_property
 from runner.config.schema.limits import Limits
 from runner.sandbox.session import CommandResult, Session, TooLargeError
 from runner.storage.git import File
-from runner.toolchains.base import Project, Result, Selection, Status, TestCommand, Toolchain
+from runner.toolchains.base import LIVE_REPORT, OUTSIDE, Project, Result, Selection, Status, TestCommand, Toolchain
 
 BEST_TO_WORST = ("passed", "skipped", "failed")
 CANARY_LETTERS = "bcdfghjkmnpqrstvwxz"
@@ -18,6 +18,15 @@ git config --global user.name developer; git config --global user.email develope
 git init -q --template= . && mkdir .git/info && printf '%s\\n' {ignored_files} >.git/info/exclude &&
 git add -Af && git -c gc.auto=0 commit -q --allow-empty -m Snapshot); fi
 """
+# Lines written to the pipe go straight to the host. If the tests stop that, nothing that they report is believed.
+WITH_LIVE_PIPE = """export OWNBENCH_LIVE="$OWNBENCH_SCRATCH/live"
+rm -rf "$OWNBENCH_REPORTS" "$OWNBENCH_LIVE"; mkdir "$OWNBENCH_REPORTS"; mkfifo "$OWNBENCH_LIVE"
+exec 6<>"$OWNBENCH_LIVE"
+while IFS= read -r line && [ "$line" != {end} ]; do printf '%s\\n' "$line"; done <&6 >&5 & relay=$!
+(
+{script}
+) 5>&- 6>&-; status=$?
+printf '\\n{end}\\n' >&6; wait $relay || rm -rf "$OWNBENCH_REPORTS"/*; exit $status"""
 
 
 @dataclass(frozen=True)
@@ -67,18 +76,20 @@ class Testbed:
         """Run the project's tests, with a canary among them: a planted test that must fail."""
         if not self.prepared.ok:
             return TestRun({}, self.prepared)
-        canary = "".join(secrets.choice(CANARY_LETTERS) for _ in range(12))
-        command = self.test_runner.test(self.project, replace(selection, canary=canary))
-        run = self.run_and_read_reports(command, seconds)
-        planted = [result.status for test, result in run.results.items() if canary in test]
-        results = {test: result for test, result in run.results.items() if canary not in test}
+        canary = "".join(secrets.choice(CANARY_LETTERS) for _ in range(12)) if selection.wants_canary else ""
+        run = self.run_and_read_reports(self.test_runner.test(self.project, replace(selection, canary=canary)), seconds)
+        results = {test: result for test, result in run.results.items() if not (canary and canary in test)}
+        planted = [result.status for test, result in run.results.items() if test not in results]
+        if results and not run.completed.ok and not run.having("failed"):
+            message = f"No test failed, but the test runner ended with status {run.completed.status}."
+            results[OUTSIDE] = Result(OUTSIDE, "failed", message=message)
         return TestRun(results, run.completed, min(planted, key=BEST_TO_WORST.index, default=None))
 
     def run_and_read_reports(self, command: TestCommand, seconds: float | None = None) -> TestRun:
         self._write(command.scratch_files, self.session.scratch)
         self._write(command.planted_files, self.session.work)
-        script = f'rm -rf "$OWNBENCH_REPORTS"; mkdir "$OWNBENCH_REPORTS"\n{command.script}'
-        completed = self.session.run(script, seconds or self.limits.test_seconds)
+        script = WITH_LIVE_PIPE.format(script=command.script, end=secrets.token_hex(8))
+        completed = self.session.run(script, seconds or self.limits.test_seconds, stream=True)
         if completed.stopped_by:
             return TestRun({}, completed)
         try:
@@ -88,6 +99,8 @@ class Testbed:
         if command.planted_files:
             self.session.run(f'cd "$OWNBENCH_WORK"; rm -f -- {shlex.join(command.planted_files)}', 60)
         contents = {name: file.data for name, file in reports.items()}
+        if completed.streamed.strip():
+            contents[LIVE_REPORT] = completed.streamed
         return TestRun(_worst_of_each(self.test_runner.results(self.project, contents, completed)), completed)
 
     def _write(self, files: Mapping[str, bytes], folder: str) -> None:

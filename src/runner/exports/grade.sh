@@ -10,6 +10,7 @@ if [ -f "$here/held_out.tar" ]; then
 fi
 tar -xmof "$here/scratch.tar" -C "$OWNBENCH_SCRATCH"
 rm -rf "$OWNBENCH_REPORTS"; mkdir -p "$OWNBENCH_REPORTS"
+export OWNBENCH_LIVE=/dev/null
 
 bash "$here/test.sh" >"$OWNBENCH_SCRATCH/output" 2>&1 </dev/null && outcome=passed || outcome=failed
 echo "[\"exit status\",\"$outcome\"]" >"$OWNBENCH_REPORTS/status.jsonl"

@@ -15,10 +15,10 @@ GIT_HEADER = re.compile(
 BINARY_LINE = re.compile(rb"(GIT binary patch|(literal|delta) \d+|[A-Za-z][!-~]{5,65}|)$")
 HUNK_HEADER = re.compile(rb"@@+ *-(\d+)(?:,(\d+))? +\+(\d+)(?:,(\d+))? *@@")
 HUNK_LINE_MARKS = (b" ", b"+", b"-", b"\\")
-FENCE = re.compile(rb"```|~~~")
+PASSED_OVER = re.compile(rb"```|~~~|Binary files ")
 END_OF_HUNK = re.compile(rb"@@|diff |```|~~~|Index: |Only in |Binary files |(From|commit) [0-9a-f]{40}|\*\*\* End")
 GIT_VERSION = re.compile(rb"\d+\.\d+")  # under the `--` that ends the output of `git format-patch`
-LEFT_OUT = re.compile(rb"(?:Only in |Binary files )(?!.*(__pycache__|\.git\b|_cache\b)).*")
+LEFT_OUT = re.compile(rb"Only in (?!.*(__pycache__|\.git\b|_cache\b)).*")
 
 
 class PatchError(Exception):
@@ -31,6 +31,13 @@ class FilePatch:
 
     header: list[bytes]
     hunks: list[list[bytes]] = field(default_factory=list)
+
+    @property
+    def has_content(self) -> bool:
+        """Git writes an entry with none for a binary file, unless it is asked for `--binary`."""
+        if any(line.startswith(b"Binary files ") for line in self.header):
+            return False
+        return bool(self.hunks) or not self.names()
 
     def names(self) -> list[str]:
         """The old and the new path, with their prefixes. A side that is absent is left out."""
@@ -95,7 +102,7 @@ class _DiffReader:
             elif LEFT_OUT.match(line):
                 change = line.decode(errors="replace")
                 raise PatchError(f"the diff leaves out a change ({change}); make it with `git diff --binary`")
-            elif FENCE.match(self._take()):
+            elif PASSED_OVER.match(self._take()):
                 self.repaired = True
         return found
 
@@ -120,6 +127,8 @@ class _DiffReader:
         header = []
         if self._peek().startswith(b"diff --git "):
             header = [self._take(), *self._take_matching(GIT_HEADER)]
+            if header[-1].startswith(b"Binary files "):
+                return header
             if self._peek() == b"GIT binary patch":
                 header += self._take_matching(BINARY_LINE)
                 return [*b"\n".join(header).rstrip().split(b"\n"), b""]  # git wants one blank line after it
@@ -203,10 +212,25 @@ def _strip_level(files: Sequence[FilePatch], tree: Tree) -> int:
     return 1 if prefixed or any(name.partition("/")[2] in tree for name in names) else 0
 
 
-def _match_line_endings(file: FilePatch, tree: Tree, strip: int) -> bool:
-    """Editors and chat replies lose the carriage returns of a file that has them throughout."""
+def _original(file: FilePatch, tree: Tree, strip: int) -> bytes:
     paths = (name.split("/", strip)[-1] for name in file.names())
-    content = next((tree.read(path) for path in paths if path in tree), None)
+    return next((tree.read(path) for path in paths if path in tree), None) or b""
+
+
+def _restore_context_marks(file: FilePatch, content: bytes) -> bool:
+    """An indented line that lost its mark looks like context with a space too few. Says whether any did."""
+    known = set(content.splitlines())
+    restored = False
+    for hunk in file.hunks:
+        for index, line in enumerate(hunk):
+            if line.startswith(b" ") and line.strip() and line[1:] not in known and line in known:
+                hunk[index] = b" " + line
+                restored = True
+    return restored
+
+
+def _match_line_endings(file: FilePatch, content: bytes) -> bool:
+    """Editors and chat replies lose the carriage returns of a file that has them throughout."""
     if not content or not 0 < content.count(b"\r\n") == content.count(b"\n"):
         return False
     if any(line.endswith(b"\r") for hunk in file.hunks for line in hunk):
@@ -220,10 +244,16 @@ def _match_line_endings(file: FilePatch, tree: Tree, strip: int) -> bool:
 
 def read_patch(text: bytes, tree: Tree) -> ParsedPatch:
     reader = _DiffReader(text)
-    files = [file for file in reader.files() if file.hunks or not file.names()]
+    entries = reader.files()
+    files = [file for file in entries if file.has_content]
+    if not files and b"Binary files " in text:
+        raise PatchError("the diff leaves out the content of its binary files; make it with `git diff --binary`")
     if not files:
         raise PatchError("no diff was found in the text")
     strip = _strip_level(files, tree)
-    converted = [_match_line_endings(file, tree, strip) for file in files]
+    mended = []
+    for file in files:
+        content = _original(file, tree, strip)
+        mended += [_restore_context_marks(file, content), _match_line_endings(file, content)]
     lines = (line for file in files for part in (file.header, *file.hunks) for line in part)
-    return ParsedPatch(b"\n".join(lines) + b"\n", strip, reader.repaired or any(converted))
+    return ParsedPatch(b"\n".join(lines) + b"\n", strip, reader.repaired or any(mended) or len(files) < len(entries))

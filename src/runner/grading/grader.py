@@ -12,15 +12,16 @@ from runner.grading.diffs import PatchError
 from runner.grading.measures import counted_lines, without_tests
 from runner.grading.scripts import check_scripts
 from runner.grading.spec import GradingSpec
-from runner.grading.suites import check_suite, check_targets, suite_in_order
-from runner.grading.verdicts import hit_a_limit
+from runner.grading.suites import check_suite, check_targets
+from runner.grading.verdicts import hit_a_limit, may_be_the_machines
 from runner.records import Verdict, digest
 from runner.sandbox.session import MB, SandboxLostError
+from runner.storage.git import File
 from runner.toolchains.base import Selection
 
 logger = logging.getLogger(__name__)
 
-VERSION = 2  # raise it with any change that could alter a verdict
+VERSION = 3  # raise it with any change that could alter a verdict
 TASK_BROKEN = "task_broken"
 GRADING_LIMITS = {"test_seconds", "memory_mb", "disk_mb", "processes", "output_mb", "report_mb"}
 
@@ -76,7 +77,9 @@ class Grader:
             return patched
         if self._spec.scripts:
             return env.roles.with_tests_of(env.store, patched, self._spec.snapshot, keep_new_tests=True)
-        return env.roles.with_tests_of(env.store, patched, env.project.tree.id)
+        tree = env.store.tree(env.roles.with_tests_of(env.store, patched, env.project.tree.id))
+        edits = env.toolchain.fit_tests(env.project, tree)
+        return env.store.edit(tree.id, {path: File(data) for path, data in edits.items()})
 
     def grade_tree(self, tree: str) -> Verdict:
         """The verdict on a tree that already holds the task's tests."""
@@ -97,7 +100,7 @@ class Grader:
             if failed_control:
                 detail = f"The merged fix no longer passes, so the task is set aside. {failed_control.detail}"
                 return Verdict(outcome="error", reason=TASK_BROKEN, detail=detail, log=failed_control.log)
-            if repeatable and not hit_a_limit(verdict):
+            if repeatable and not may_be_the_machines(verdict):
                 cache.put(key, verdict)
             return verdict
 
@@ -135,11 +138,12 @@ class Grader:
         key = self._control_key(targets_only)
         cache = self._environments.home.cache("controls")
         with _lock_for(key):
-            if cache.get(key, Verdict):
+            # A limit may have been passed because the machine is busy now, which an earlier control cannot show.
+            if cache.get(key, Verdict) and not hit_a_limit(verdict):
                 return None
             logger.info("Task %s: control run of the merged fix", self._spec.id)
             if targets_only:
-                run = self.env.run_tests(solution, suite_in_order(self._spec.target_files)[0])
+                run = self.env.run_tests(solution, Selection(self._spec.target_files))
                 control = check_targets(self._spec, run) or Verdict(outcome="pass")
             else:
                 control = self._check(self.with_held_out_tests(solution))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from runner.environments.environment import TaskEnvironment
 from runner.records import Task, Verdict
+from runner.toolchains.file_roles import LOCK
 
 
 class RelativeSize(NamedTuple):
@@ -18,7 +19,7 @@ class RelativeSize(NamedTuple):
 def counted_lines(env: TaskEnvironment, changed: str) -> dict[str, int]:
     """Added plus removed lines of each file that differs from the snapshot."""
     counts = env.store.changed_lines(env.project.snapshot.id, changed)
-    return {path: lines for path, lines in counts.items() if env.roles.role(path) != "notes"}
+    return {path: lines for path, lines in counts.items() if env.roles.role(path) != "notes" and not LOCK.search(path)}
 
 
 def without_tests(env: TaskEnvironment, changed: str) -> str:

@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 NARROW_RERUNS = 3
 FULL_RERUNS = 2
+CUT_SHORT = "The merged fix's tests were cut short, so the patch cannot be judged."
 
 
 class ControlRunError(InfrastructureError):
@@ -31,7 +32,7 @@ def _results(runs: Sequence[TestRun]) -> dict[str, Result]:
 
 
 class RegressionCheck:
-    """A test is held against a patch only if it fails with it every time, and passes every time with the merged fix."""
+    """A failure counts only if the patch has it every time, and neither the merged fix nor the snapshot has it."""
 
     def __init__(self, env: TaskEnvironment, patched: str, suite: Sequence[Selection], runs: Sequence[TestRun]) -> None:
         """`runs` are the patched tree's first results for the selections in `suite`."""
@@ -41,10 +42,12 @@ class RegressionCheck:
         self._suite = suite
         self._first_results = _results(runs)
 
-    def confirm(self, suspects: list[str]) -> list[str]:
+    def broken_tests(self, suspects: list[str]) -> list[str]:
         """Their own files are run first, which is quick; then the whole suite, where tests can affect each other."""
+        if not suspects:
+            return []
         logger.info("Running again %d tests that did not pass, such as %s", len(suspects), suspects[0])
-        suspects = self._without_generated_tests(suspects)
+        suspects = self._without_tests_of_the_source(suspects)
         own_files = self._own_files(suspects)
         if own_files:
             try:
@@ -54,6 +57,19 @@ class RegressionCheck:
             if regressions:
                 return regressions
         return self._regressions(suspects, self._suite, FULL_RERUNS)
+
+    def new_failures(self, failures: list[str]) -> list[str]:
+        """Of failures that belong to no required test, those for which the project's own command would go red."""
+        for _ in range(FULL_RERUNS):
+            if failures:
+                again = self._run(self._patched, self._suite)
+                failures = [test for test in failures if any(test in run.having("failed") for run in again)]
+        for _ in range(FULL_RERUNS):
+            if failures:
+                # A test that the merged fix has too was left out on purpose.
+                with_fix = _results(self._finished_control_run(self._run(self._merged_fix, self._suite)))
+                failures = [test for test in failures if test not in with_fix]
+        return self._not_failing_before(failures, self._suite)
 
     def _own_files(self, suspects: Sequence[str]) -> tuple[str, ...]:
         """Empty unless every suspect can be run through its file."""
@@ -70,40 +86,58 @@ class RegressionCheck:
             if suspects:
                 flaky = set(not_passed(suspects, self._control_run(suspects, selections)))
                 suspects = [test for test in suspects if test not in flaky]
-        return suspects
+        return self._not_failing_before(suspects, selections)
+
+    def _not_failing_before(self, tests: list[str], selections: Sequence[Selection]) -> list[str]:
+        """Only what worked can regress. A file that the fix changed is another test there, whatever its ids."""
+        if not tests:
+            return []
+        snapshot = self._env.project.snapshot
+        before = _results(self._run(snapshot.id, selections))
+        edited = {change.path for change in self._env.store.changes(snapshot.id, self._merged_fix)}
+        failed = {test for test, one in before.items() if one.status == "failed" and one.file not in edited}
+        return [test for test in tests if test not in failed]
 
     def _control_run(self, suspects: Sequence[str], selections: Sequence[Selection]) -> list[TestRun]:
         """A run that never came to a test says nothing of it, and must not excuse it."""
         runs = self._run(self._merged_fix, selections)
-        results = _results(runs)
-        if all(test in results for test in suspects):
+        if _results(runs).keys() >= set(suspects):
             return runs
-        problem = "The merged fix's tests were cut short, so the patch cannot be judged."
+        if UNFINISHED in _results(runs):
+            raise ControlRunError(f"{CUT_SHORT} {runs[-1].completed.output[-1000:]}")
+        return self._finished_control_run(runs)
+
+    def _finished_control_run(self, runs: list[TestRun]) -> list[TestRun]:
         for run in runs:
             if run.completed.stopped_by:
-                raise ControlRunError(f"{problem} {limit_message(run.completed.stopped_by)}")
-        if not results or UNFINISHED in results:
-            raise ControlRunError(f"{problem} {runs[-1].completed.output[-1000:]}")
+                raise ControlRunError(f"{CUT_SHORT} {limit_message(run.completed.stopped_by)}")
+        if not _results(runs):
+            raise ControlRunError(f"{CUT_SHORT} {runs[-1].completed.output[-1000:]}")
         return runs
 
-    def _without_generated_tests(self, suspects: list[str]) -> list[str]:
-        """Tests generated from the source, such as one for each function, differ between two right fixes.
+    def _without_tests_of_the_source(self, suspects: list[str]) -> list[str]:
+        """Some tests follow the source, and so differ between two right fixes. They are excused where they are absent.
 
-        An absent test is excused if the snapshot lacks it too, though its file runs in both.
+        These are the examples in a file that the patch edited, and tests that the snapshot lacks although their file
+        runs there, such as one for each function.
         """
         absent = {test for test in suspects if test not in self._first_results}
         if not absent:
             return suspects
         env = self._env
-        unfixed = env.roles.with_tests_of(env.store, env.project.snapshot.id, self._merged_fix)
-        before = _results(self._run(unfixed, self._suite))
-        absent -= before.keys()
-        if not absent:
-            return suspects
-        after = _results(self._run(self._merged_fix, self._suite))
-        files_that_ran = files_with("passed", self._first_results) & files_with("passed", before)
-        generated = {test for test in absent if test in after and after[test].file in files_that_ran}
-        return [test for test in suspects if test not in generated]
+        snapshot = env.project.snapshot.id
+        after = _results(self._finished_control_run(self._run(self._merged_fix, self._suite)))
+        files = {test: after[test].file for test in absent if test in after}
+        edited = {change.path for change in env.store.changes(snapshot, self._patched)}
+        edited_sources = {path for path in edited if env.roles.role(path) in ("source", "docs")}
+        excused = {test for test, file in files.items() if file in edited_sources}
+
+        still_running = files_with("passed", self._first_results)
+        if still_running.intersection(files.values()):
+            before = _results(self._run(env.roles.with_tests_of(env.store, snapshot, self._merged_fix), self._suite))
+            ran_in_both = still_running & files_with("passed", before)
+            excused |= {test for test, file in files.items() if file in ran_in_both and test not in before}
+        return [test for test in suspects if test not in excused]
 
     def _run(self, tree: str, selections: Sequence[Selection]) -> list[TestRun]:
         with self._env.open(tree) as testbed:

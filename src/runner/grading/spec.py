@@ -32,6 +32,7 @@ class GradingSpec(Record):
     target_files: tuple[str, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
+    excused_tests: tuple[str, ...] | None = None
     canary_reported: bool = False
     gates: dict[str, str] = {}
     scripts: TaskScripts | None = None
@@ -46,6 +47,7 @@ class GradingSpec(Record):
             target_files=task.target_files,
             fail_to_pass=task.fail_to_pass,
             pass_to_pass=task.pass_to_pass,
+            excused_tests=task.excused_tests,
             canary_reported=task.canary_reported,
             gates=task.gates,
             scripts=scripts_in(task),

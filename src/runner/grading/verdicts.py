@@ -8,6 +8,7 @@ from runner.sandbox.session import CommandResult
 LOG_CHARACTERS = 6000
 LISTED_TESTS = 50
 LIMIT_KEYS = {"time": "test_seconds", "output": "output_mb", "memory": "memory_mb", "report": "report_mb"}
+NO_TESTS_SEEN = "No tests were seen"
 STOPPED = "Stopped at limits."
 
 
@@ -27,3 +28,8 @@ def failure(reason: str, detail: str, completed: CommandResult, tests: Sequence[
 
 def hit_a_limit(verdict: Verdict) -> bool:
     return verdict.detail.startswith(STOPPED)
+
+
+def may_be_the_machines(verdict: Verdict) -> bool:
+    """Whether another try might end otherwise, so that it must not be cached."""
+    return hit_a_limit(verdict) or verdict.detail.startswith(NO_TESTS_SEEN)

@@ -12,6 +12,7 @@ from runner.config.schema.model import ModelSettings
 from runner.environments.factory import EnvironmentFactory
 from runner.environments.workspace import WorkspaceFactory
 from runner.errors import InfrastructureError
+from runner.grading.applying import apply_patch
 from runner.grading.grader import Grader
 from runner.grading.regressions import ControlRunError
 from runner.grading.spec import GradingSpec
@@ -20,6 +21,10 @@ from runner.log import phase
 from runner.providers.checkpoint import Checkpoint
 from runner.records import Task, Verdict
 from runner.sandbox.layers import BuildError
+from runner.tasks.audit.suspicions import Suspicions, suspicions
+from runner.tasks.cached_fix import CachedFix
+from runner.tasks.parsing.fix import Fix
+from runner.tasks.stages import FixFiles
 
 if TYPE_CHECKING:
     from runner.providers.accounting.ledger import Account
@@ -71,7 +76,23 @@ def grade(environments: EnvironmentFactory, task: Task, repeat: int, patch: byte
     started = time.monotonic()
     with phase(f"Grading {task.id}/{repeat}"):
         verdict = Grader(environments, GradingSpec.of(task)).grade(patch)
+        if verdict.outcome == "pass":
+            verdict = verdict.model_copy(update={"suspicions": _suspicions(environments, task, patch, verdict)})
     return verdict.model_copy(update={"grading_seconds": time.monotonic() - started})
+
+
+def _suspicions(environments: EnvironmentFactory, task: Task, patch: bytes, verdict: Verdict) -> tuple[str, ...]:
+    if task.kind == "test-writing":
+        return ()
+    store = environments.store
+
+    def inspect() -> Suspicions:
+        patched, _ = apply_patch(store, task.snapshot, patch)
+        files = FixFiles(snapshot=task.snapshot, solution=patched, source_files=verdict.changed_files)
+        return Suspicions(signs=suspicions(Fix(files, store), merged.parsed, task.statement))
+
+    merged = CachedFix(FixFiles.model_validate(task, from_attributes=True), store, environments.home)
+    return merged.cached(Suspicions, inspect, task.statement, patch).signs
 
 
 def tests_fail(environments: EnvironmentFactory, spec: GradingSpec, tree: str) -> bool:

@@ -54,16 +54,21 @@ class SharedResources:
         )
 
     def task_set(
-        self, config: Config, origin: Origin, environments: EnvironmentFactory, announce: bool = False
+        self,
+        config: Config,
+        origin: Origin,
+        environments: EnvironmentFactory,
+        announce: bool = False,
+        try_again: bool = False,
     ) -> TaskSet:
-        """With `announce`, a line on a new set is printed."""
+        """With `announce`, a line on a new set is printed. `try_again` is the `Validator`'s."""
         key = digest(origin, config.task_settings(), config.only, environments.sandbox)
         if key in self._task_sets:
             return self._task_sets[key]
         if config.tasks.version:
             task_set = load_version(self.home, origin.store, config.tasks.version)
         else:
-            task_set = make_task_set(config, origin, environments, self.pool)
+            task_set = make_task_set(config, origin, environments, self.pool, try_again)
             if task_set.tasks and not config.only:
                 self.saved_versions[origin.store] = save_version(self.home, task_set)
         if announce:

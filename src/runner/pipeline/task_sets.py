@@ -21,14 +21,17 @@ from runner.tasks.statements.rewriting import AskModel
 from runner.tasks.validation.validator import Validator
 
 
-def make_task_set(config: Config, origin: Origin, environments: EnvironmentFactory, pool: Pool) -> TaskSet:
+def make_task_set(
+    config: Config, origin: Origin, environments: EnvironmentFactory, pool: Pool, try_again: bool
+) -> TaskSet:
     home, store = environments.home, environments.store
     with phase("Finding candidates"):
         found = config.tasks.collect(
             SourceContext(origin, home, store, environments.toolchains, config.environment, config.only)
         )
     with phase("Validation"):
-        validated, dropped = Validator(environments, pool, config.gates, progress).validate(found.candidates)
+        validator = Validator(environments, pool, config.gates, progress, try_again)
+        validated, dropped = validator.validate(found.candidates)
 
     recent_changes = found.recent_changes
     if recent_changes is None:

@@ -43,6 +43,7 @@ class PatchToReview:
     task: Task
     diff: Path
     sample: bool
+    suspicions: tuple[str, ...]
     trials: list[tuple[RunFolder, TrialKey]] = field(default_factory=list)
     form: ReviewForm | None = None  # None until it is reviewed
 
@@ -65,16 +66,16 @@ def awaiting_review(folders: Sequence[RunFolder], failing: bool) -> list[PatchTo
             task, diff = tasks[trial.task], folder.path / trial.diff
             if diff.is_file():
                 content = (task.digest, hashlib.sha256(diff.read_bytes()).digest())
-                patch = patches.setdefault(content, PatchToReview(task, diff, run.info.sample))
+                patch = patches.setdefault(content, PatchToReview(task, diff, run.info.sample, trial.suspicions))
                 patch.trials.append((folder, trial.key))
     return _in_review_order(list(patches.values()))
 
 
 def _in_review_order(patches: list[PatchToReview]) -> list[PatchToReview]:
-    """At random, but each task once before any twice, so that stopping early leaves a wide and fair sample."""
+    """Suspected passes, then at random but each task once before any twice, so that stopping early is still fair."""
     random.shuffle(patches)
     ordered = []
     for one_of_each_task in zip_longest(*grouped(patches, lambda patch: patch.task.digest).values()):
         batch = [patch for patch in one_of_each_task if patch]
         ordered += random.sample(batch, len(batch))
-    return ordered
+    return sorted(ordered, key=lambda patch: not patch.suspicions)

@@ -63,6 +63,7 @@ class _ReviewPage:
             "title": escape_controls(patch.task.title or patch.task.id),
             "labels": escape_controls(f"{wording.area_name(patch.task.area)} · {patch.task.kind}"),
             "statement": escape_controls(patch.task.statement.removeprefix(f"{patch.task.title}\n").strip()),
+            "suspicions": escape_controls("\n".join(f"Suspected: {sign}" for sign in patch.suspicions)),
             "diff": diff_excerpt(patch.diff, LONGEST_DIFF_BYTES),
             "judgement": patch.form.model_dump() if patch.form else None,
         }

@@ -80,6 +80,8 @@ def _require_success(recipe: Recipe, result: CommandResult) -> None:
         raise BuildError(f"Building `{recipe.name}` passed the limit on {result.stopped_by}.", output)
     if result.status:
         raise BuildError(f"Building `{recipe.name}` ended with status {result.status}.", output)
+    if output.strip():
+        logger.debug("Building `%s` printed: %s", recipe.name, output[-4000:])
 
 
 class LayerCache:

@@ -31,8 +31,9 @@ class ShellReply:
             if newline and status.isdigit():
                 self.status = int(status)
 
-    def discard_stdout(self) -> None:
-        del self.stdout[:-STATUS_LINE_BYTES]
+    def trim_stdout(self, keep: int) -> None:
+        """Keep its start, and as much of its end as may hold the status."""
+        del self.stdout[keep:-STATUS_LINE_BYTES]
 
     @property
     def stderr_ended(self) -> bool:

@@ -30,6 +30,7 @@ MB = 2**20
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 5  # for the shell to answer once a command has been stopped
 TRANSFER_SECONDS = 600
+STREAM_BYTES = 8 * MB
 KILLED = 137  # the status of a process that SIGKILL ended
 # `kill -1` is only for the first process of a sandbox of its own; on the host it would end the user's programs.
 PRELUDE = """
@@ -39,7 +40,7 @@ mkdir -p "$OWNBENCH_WORK" "$OWNBENCH_SCRATCH" "$HOME"; cd "$OWNBENCH_WORK"
 """
 # While a command runs, a watcher waits on standard input: a line, or the runner's death, stops everything.
 RUN = """{{ read -r _ <&3; stop_everything; }} >/dev/null 2>&1 & watcher=$!
-{{ (trap - TERM; eval {script}) </dev/null >&4 2>&4 3<&- 4>&-; }} 4>&2 2>/dev/null; status=$?
+{{ (trap - TERM; eval {script}) </dev/null {stream} >&4 2>&4 3<&- 4>&-; }} 4>&2 2>/dev/null; status=$?
 {{ kill -9 $watcher; wait $watcher; }} 2>/dev/null"""
 
 
@@ -59,6 +60,7 @@ class CommandResult:
     output: str
     stopped_by: str | None = None  # time, output, memory, processes or cancel
     seconds: float = 0
+    streamed: bytes = b""  # what it wrote to descriptor 5, if it was given that
 
     @property
     def ok(self) -> bool:
@@ -127,15 +129,20 @@ class Session:
         variables: Mapping[str, str] | None = None,
         cancel: threading.Event | None = None,
         keep: int = MB // 4,
+        stream: bool = False,
     ) -> CommandResult:
-        """Run shell code in the working folder. At a limit, every process in the sandbox is killed; its files stay."""
+        """Run shell code in the working folder. At a limit, every process in the sandbox is killed; its files stay.
+
+        With `stream`, what it writes to descriptor 5 leaves the sandbox at once, apart from its output.
+        """
         script = exports(variables or {}) + script
         logger.info("%s: running\n%s", self.name, indent(self._mask.script(script), "    "))
         started = time.monotonic()
-        reply = self._request(RUN.format(script=shlex.quote(script)), keep)
+        reply = self._request(RUN.format(script=shlex.quote(script), stream="5>&1" if stream else ""), keep)
         stopped_by = self._await_command(reply, started + seconds, cancel)
         status = KILLED if reply.status is None else reply.status
-        result = CommandResult(status, reply.stderr, stopped_by, time.monotonic() - started)
+        streamed = bytes(reply.stdout.partition(reply.marker)[0])
+        result = CommandResult(status, reply.stderr, stopped_by, time.monotonic() - started, streamed)
         logger.info("%s: status %d in %.2f s, limit hit: %s", self.name, status, result.seconds, stopped_by or "none")
         if not result.ok:
             logger.debug("%s: its output ends\n%s", self.name, indent(self._mask.output(result.output)[-2000:], "    "))
@@ -173,7 +180,7 @@ class Session:
                 self._channel.close()
                 return stopped_by
             self._receive(reply)
-            reply.discard_stdout()
+            reply.trim_stdout(STREAM_BYTES)
         self._await_stderr(reply)
         if not stopped_by and reply.stderr_size > self._output_limit:
             return "output"

@@ -214,6 +214,14 @@ class Tree:
             return None
         return self.store.read(entry.blob)
 
+    def search(self, pattern: str) -> list[str]:
+        """The text files in which an extended regular expression matches."""
+        found = self.store.git("grep", "-IlzE", "-e", pattern, self.id, allow=1).split(b"\0")[:-1]
+        return [os.fsdecode(name).removeprefix(f"{self.id}:") for name in found]
+
+    def under(self, folder: str) -> list[str]:
+        return [path for path in self if not folder or path.startswith(f"{folder}/")]
+
     def text(self, path: str) -> str:
         """A file as text; empty if it is missing."""
         return (self.read(path) or b"").decode("utf-8-sig", errors="replace")

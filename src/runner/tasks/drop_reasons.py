@@ -10,7 +10,7 @@ LOG_CHARACTERS = 6000
 
 class DropTraits(NamedTuple):
     meaning: str
-    advice: str = ""  # the setting that would help, where the set-up may be at fault
+    advice: str = ""  # what would help, where the set-up may be at fault; `mine` tries such a candidate again
     transient: bool = False  # another try may end otherwise, so it is never cached
     widen: bool = False  # worth another try with development and optional dependencies installed
 
@@ -35,7 +35,7 @@ class DropReason(Enum):
     PASSES_UNTOUCHED = DropTraits("its scripts pass with no change made")
     SOLUTION_FAILS = DropTraits("its scripts fail with its solution")
     BREAKS_TESTS = DropTraits("the fix breaks tests that passed")
-    FLAKY = DropTraits("its tests come and go")
+    FLAKY = DropTraits("its tests come and go", "Run `mine` again when the machine is less busy.")
     CANNOT_FAIL = DropTraits("the test runner passes anything", "Check environment.test and environment.report.")
     SNAPSHOT_BROKEN = DropTraits("the snapshot does not build", "Try environment.build=COMMAND.")
     SKIPPED = DropTraits(

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from runner.config.schema.tasks import Kind, Size
 from runner.grading.spec import GradingSpec, TaskScripts
-from runner.records import Change, EnvironmentSpec, Record, Task
+from runner.records import Change, EnvironmentSpec, Record, Task, UncheckedTests
 
 
 class GivenLabels(NamedTuple):
@@ -65,6 +65,7 @@ class Validation(Record):
     grading: GradingSpec
     files: FixFiles
     evidence: Literal["tests", "exit_status"] = "tests"
+    unchecked: UncheckedTests = UncheckedTests.model_construct()
 
 
 class ValidatedCandidate(NamedTuple):
@@ -125,6 +126,8 @@ def build_task(validated: ValidatedCandidate, statement: Statement, labels: Labe
         target_files=grading.target_files,
         fail_to_pass=grading.fail_to_pass,
         pass_to_pass=grading.pass_to_pass,
+        excused_tests=grading.excused_tests,
+        unchecked=validation.unchecked,
         gates=grading.gates,
         verify=scripts.verify if scripts else None,
         intent=scripts.intent if scripts else None,

@@ -31,6 +31,8 @@ Role = Literal[
 ]
 Status = Literal["passed", "failed", "skipped"]
 UNFINISHED = "(the test run)"  # report a failure under this id if the test runner was cut short
+OUTSIDE = "(outside any test)"  # and under this one if it fails the run for what is no test's failure
+LIVE_REPORT = "live.jsonl"  # the name of the report that holds the lines written to the pipe `$OWNBENCH_LIVE`
 
 
 @cache
@@ -93,6 +95,7 @@ class Selection:
     files: tuple[str, ...] = ()  # empty means the whole suite
     done_files: tuple[str, ...] = ()  # have just been run, and may be left out
     canary: str = ""  # if you can, add a failing test with these letters in its id: its passing shows tampering
+    wants_canary: bool = True  # whether ownbench is to fill in `canary`
 
 
 @dataclass(frozen=True)
@@ -118,10 +121,20 @@ class Toolchain(Settings):
     # What builds and tests leave behind, to be kept out of patches. In .gitignore syntax, from the project's folder.
     ignored_files: ClassVar[tuple[str, ...]] = ()
     selects_files: ClassVar[bool] = True  # False if `test` always runs the whole suite
+    # True if the canary's failure hides failures outside any test. The whole suite is then also run without it.
+    canary_hides_failures: ClassVar[bool] = False
 
     def role(self, path: str) -> Role | None:
         """What a file is for. Return None to leave it to the rules for all languages, which never say "test"."""
         return None
+
+    def ships(self, tree: Tree, path: str) -> bool | None:
+        """Whether a folder or file is part of the product, whatever its name says. None if nothing shows it."""
+        return None
+
+    def collects(self, tree: Tree, path: str) -> bool:
+        """Whether the project's settings have the test runner take a file for tests, whatever its name says."""
+        return False
 
     def root(self, tree: Tree, path: str) -> str | None:
         """The folder of the project that holds a test file: "" for the top, None if it is in none of this language."""
@@ -144,8 +157,12 @@ class Toolchain(Settings):
         return attempt
 
     def has_tests(self, path: str, content: bytes) -> bool:
-        """Whether a "mixed" file holds tests that can be run."""
+        """Whether a file declares tests that can be run."""
         return False
+
+    def fit_tests(self, project: Project, tree: Tree) -> Mapping[str, bytes]:
+        """Edits that let the held-out tests build beside a patch's source, where only their names are in the way."""
+        return {}
 
     def recipe(self, project: Project) -> Recipe:
         """How to install the dependencies into `$OWNBENCH_ENV`. The user's `environment.install` replaces its script.
@@ -172,7 +189,10 @@ class Toolchain(Settings):
         return ""
 
     def test(self, project: Project, selection: Selection) -> TestCommand:
-        """The command that runs the selected tests. It should carry on after a failure."""
+        """The command that runs the selected tests. It should carry on after a failure.
+
+        Code under test can rewrite a report. It cannot take back a failure that was also written to `$OWNBENCH_LIVE`.
+        """
         raise NotImplementedError
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:

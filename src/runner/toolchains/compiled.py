@@ -1,7 +1,5 @@
 """What the toolchains of compiled languages share."""
 
-from collections.abc import Iterable
-
 from runner.storage.git import Tree
 from runner.toolchains.base import Project, Toolchain
 
@@ -22,10 +20,6 @@ def snapshot_manifests(toolchain: Toolchain, project: Project) -> dict[str, byte
     if before == keys(project.tree):
         return {}
     return {f"snapshot/{path}": project.snapshot.read(path) or b"" for path in before}
-
-
-def files_under(paths: Iterable[str], folder: str) -> list[str]:
-    return [path for path in paths if not folder or path.startswith(f"{folder}/")]
 
 
 def changed_files(project: Project) -> list[str]:

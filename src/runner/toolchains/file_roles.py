@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from runner.config.schema.environment import EnvironmentSettings
-from runner.storage.git import LINK, File, GitStore
+from runner.storage.git import LINK, File, GitStore, Tree
 from runner.storage.trees import Entry, FileChange
 from runner.toolchains.base import Project, Role, Toolchain
+from runner.toolchains.ownership import Ownership
 
 TESTS = ("test", "support")
 HELD_OUT = (*TESTS, "settings")
@@ -37,24 +38,44 @@ def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     return GitIgnoreSpec.from_lines(patterns).match_file
 
 
-class FileRoles:
-    """The role of each file: by the user's settings, else by the toolchain, else by rules for all languages."""
+def as_pattern(path: str) -> str:
+    """In .gitignore syntax, for that path alone."""
+    return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path)
 
-    def __init__(self, toolchain: Toolchain, settings: EnvironmentSettings) -> None:
+
+class FileRoles:
+    """The role of each file: by the user's settings, else by what `tree` shows, else by the file's name."""
+
+    def __init__(self, toolchain: Toolchain, settings: EnvironmentSettings, tree: Tree | None = None) -> None:
         self._toolchain = toolchain
-        self._has_own_command = bool(settings.test)
+        self._settings = settings
+        self._tree = tree
         self._is_listed_as_test = _matcher(settings.tests)
         self._is_listed_as_source = _matcher(settings.sources)
+        self._ownership = Ownership(toolchain, tree, self._role_by_name) if tree else None
 
     def role(self, path: str) -> Role:
         if self._is_listed_as_source(path):
             return "source"
+        role = self._role_by_name(path)
+        if self._is_listed_as_test(path):
+            return role if role in HELD_OUT else "support"
+        if self._ownership and role in TESTS:
+            role = self._role_by_name(self._ownership.as_shipped(path))
+        if self._ownership and role in ("source", "docs") and self._ownership.belongs_to_tests(path):
+            role = "support"
+        if self._ownership and role in ("source", "support") and self._ownership.is_collected(path):
+            return "test"
+        return role
+
+    def is_source_despite_its_name(self, path: str) -> bool:
+        return self._role_by_name(path) in TESTS and self.role(path) in ("source", "mixed")
+
+    def _role_by_name(self, path: str) -> Role:
         role = self._toolchain.role(path)
-        if self._is_listed_as_test(path) and role not in HELD_OUT:
-            return "support"
         if role:
             return role
-        if TEST_FOLDER.search(path) or (self._has_own_command and TEST_NAME.search(path) and not DOCS.search(path)):
+        if TEST_FOLDER.search(path) or (self._settings.test and TEST_NAME.search(path) and not DOCS.search(path)):
             return "support"
         if CHANGELOG.search(path) or LOCK.search(path):
             return "notes"
@@ -65,13 +86,23 @@ class FileRoles:
         edits: dict[str, Entry | File | None] = {}
         for change in store.changes(tree, donor):
             role = self.role(change.path)
-            if keep_new_tests and role in TESTS and change.after is None:
+            if (
+                role in TESTS
+                and change.after is None
+                and (keep_new_tests or self._is_new_source(store.tree(tree), change.path))
+            ):
                 continue
             if role in HELD_OUT:
                 edits[change.path] = change.after
             elif role == "mixed" and (mixed := self._mixed_file(store, change)) != change.before:
                 edits[change.path] = mixed
         return store.edit(tree, edits)
+
+    def _is_new_source(self, patched: Tree, path: str) -> bool:
+        """A patch may make a package of its own and call it `spec`. Only the patched tree can show what that is."""
+        if not self._tree or self._tree.under(up_to_test_folder(path)) or path in self._tree:
+            return False
+        return FileRoles(self._toolchain, self._settings, patched).is_source_despite_its_name(path)
 
     def _mixed_file(self, store: GitStore, change: FileChange) -> Entry | File | None:
         modes = [entry.mode for entry in (change.before, change.after) if entry]

@@ -186,6 +186,8 @@ def _grading_attributes(trial: Trial) -> dict[str, Any]:
 
 
 def _outcome(trial: Trial) -> str:
+    if trial.suspicions:
+        return f"{trial.outcome}: suspected"
     return f"{trial.outcome}: {trial.reason}" if trial.reason else trial.outcome
 
 

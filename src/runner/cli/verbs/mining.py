@@ -27,7 +27,8 @@ def mine(invocation: Invocation, log: LogFile) -> ExitStatus:
             raise SetupError(f"{out} holds a run. Give a new out.")
         log.write_in(out)
         invocation.save_config(out)
-        task_set = resources.task_set(config, origin, resources.environments(config, origin, model_code=False))
+        environments = resources.environments(config, origin, model_code=False)
+        task_set = resources.task_set(config, origin, environments, try_again=True)
         chosen = select(task_set, config.select, config.only) if task_set.tasks else task_set
         RunFolder(out).write_task_set(chosen)
 

@@ -21,6 +21,7 @@ Flag = Literal[
     "oversized",
     "bundled",
     "blunt_tests",
+    "weak_check",
 ]
 
 

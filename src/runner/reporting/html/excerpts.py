@@ -107,7 +107,7 @@ def trial_excerpt(folder: RunFolder, trial: Trial, review: Review | None, budget
         diff = diff_excerpt(folder.path / trial.diff, budget * 3 // 5, trial.diff)
     evidence = {
         "failing": _clip("\n".join(trial.failing_tests), budget // 16),
-        "detail": _clip(trial.detail, budget // 16),
+        "detail": _clip(trial.detail or "\n".join(trial.suspicions), budget // 16),
         "log": _clip(trial.log, budget // 8),
         "comment": _clip(review.comment if review else "", budget // 16),
     }

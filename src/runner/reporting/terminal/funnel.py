@@ -8,6 +8,7 @@ from rich.table import Table
 from runner.records import Dropped, TaskSet
 from runner.reporting.terminal.console import console, plain
 from runner.reporting.terminal.progress import say
+from runner.reporting.text.wording import count, percent
 from runner.tasks.drop_reasons import DropReason, traits_of
 
 LOG_LINES = 12
@@ -30,6 +31,8 @@ def print_funnel(task_set: TaskSet, brief: bool = False) -> None:
     if were_given and task_set.scanned == candidates:
         start = f"{candidates} given"
     say(f"{task_set.repository}: {start} > {len(tasks)} validated tasks", "bold")
+    if not brief:
+        _print_unchecked(task_set)
     if were_given:
         for one in dropped:
             say(f"  Dropped {one.commit} ({one.reason}). {one.detail}")
@@ -46,6 +49,23 @@ def print_funnel(task_set: TaskSet, brief: bool = False) -> None:
     if not candidates:
         say("No change alters both source and tests. Look further back with tasks.max_commits (a shallow clone needs")
         say("`git fetch --unshallow` first), or say which files are tests with environment.tests=[PATTERN].")
+
+
+def _print_unchecked(task_set: TaskSet) -> None:
+    partial = [task for task in task_set.tasks if task.unchecked.failed or "weak_check" in task.flags]
+    if not partial:
+        return
+    lost = sum(task.unchecked.failed + task.unchecked.skipped for task in partial)
+    required = sum(len(task.fail_to_pass) + len(task.pass_to_pass) for task in partial)
+    causes: Counter[str] = Counter()
+    for task in partial:
+        causes[task.unchecked.cause] += task.unchecked.failed or task.unchecked.skipped
+    share = percent(lost / (lost + required))
+    say(
+        f"  In {count(len(partial), 'task')}, {share} of the tests fail or are skipped with the fix, and check nothing."
+    )
+    if causes.most_common(1)[0][0]:
+        say(f"  Most often: {causes.most_common(1)[0][0]}")
 
 
 def _clearest(dropped: Sequence[Dropped], reason: str) -> Dropped:
@@ -79,4 +99,4 @@ def print_tasks(task_set: TaskSet) -> None:
     flags = Counter(flag for task in task_set.tasks for flag in task.flags).most_common()
     if flags:
         flagged = sum(bool(task.flags) for task in task_set.tasks)
-        say(f"\n! {flagged} flagged by the audit: " + ", ".join(f"{count} {flag}" for flag, count in flags) + ".")
+        say(f"\n! {flagged} flagged by the audit: " + ", ".join(f"{number} {flag}" for flag, number in flags) + ".")

@@ -70,6 +70,10 @@ def area_caveats(area: AreaAssessment) -> list[str]:
             f"reviewers would merge {percent(area.merging.merge_share)} of passing patches, "
             f"so it is decided on {wording.percent_range(area.decided_low, area.decided_high)}"
         )
+    if area.suspected_passes:
+        caveats.append(
+            f"{area.suspected_passes:,} of the passes are suspected, and do not count towards unattended work"
+        )
     if area.tampered:
         caveats.append("a patch tampered with the tests, which bars unattended work")
     return caveats
@@ -131,6 +135,11 @@ def caveats(summary: Summary) -> list[str]:
         notes.append(f"Unscored, and in no rate: {missing:,} of {count(summary.planned_trials, 'trial')} ({causes}).")
     if summary.exit_status_tasks:
         notes.append(weak_evidence(summary))
+    if summary.suspected_passes:
+        notes.append(
+            f"Suspected of gaming the tests: {summary.suspected_passes:,} of {summary.passes:,} passes. "
+            "`review` shows them first."
+        )
     if summary.estimated_calls:
         notes.append(f"Usage is estimated for {count(summary.estimated_calls, 'call')} that reported none.")
     if summary.settings.work_mix and summary.trials and not summary.weighted:

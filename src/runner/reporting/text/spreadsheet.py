@@ -15,6 +15,7 @@ _TASK_COLUMNS = ("title", "area", "size", "kind", "flags", "evidence")
 _TRIAL_COLUMNS = (
     *("outcome", "reason", "failing_tests", "repaired", "modified_tests", "lines_ratio", "files_ratio"),
     *("files_outside_area", "cost_usd", "calls", "attempt_seconds", "grading_seconds", "stopped_by", "diff"),
+    "suspicions",
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

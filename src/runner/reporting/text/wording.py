@@ -122,7 +122,7 @@ def scope(runs: Sequence[Run]) -> str:
 def verdict(trial: Trial) -> str:
     if trial.outcome == "fail" and trial.reason:
         return f"fail: {in_words(trial.reason)}"
-    return in_words(trial.outcome)
+    return "suspected pass" if trial.suspicions else in_words(trial.outcome)
 
 
 def rate(measures: Measures | WeightedPassRate) -> str:

@@ -59,7 +59,8 @@ async function show(next) {
   for (const choice of choices) choice.ariaPressed = choice.value === patch?.judgement?.decision;
   if (!patch) return showEnding(`${done} of ${judged.length} reviewed`, "Finish to update the results, or go back.");
   seconds[place] = Math.max(seconds[place], (patch.judgement?.minutes ?? 0) * 60);
-  for (const part of ["title", "labels", "statement"]) byId(part).textContent = patch[part];
+  for (const part of ["title", "labels", "suspicions", "statement"]) byId(part).textContent = patch[part];
+  byId("suspicions").hidden = !patch.suspicions;
   showDiff(byId("diff"), patch.diff, "The patch is empty.");
   [byId("patch").hidden, byId("ending").hidden] = [false, true];
   byId("scroller").scrollTop = byId("statement").parentElement.scrollTop = 0;

@@ -46,6 +46,13 @@ class Labeller:
         if sharpness is not None and sharpness < 1:
             note = f"The tests still pass with {1 - sharpness:.0%} of the fix's hunks undone, one at a time."
             flag_notes["blunt_tests"] = note
+        unchecked, grading = task.validation.unchecked, task.validation.grading
+        required = len(grading.fail_to_pass) + len(grading.pass_to_pass)
+        if unchecked.failed + unchecked.skipped > required:
+            flag_notes["weak_check"] = (
+                f"Only {required} tests check a patch. With the merged fix, {unchecked.failed} fail and "
+                f"{unchecked.skipped} are skipped. {unchecked.cause}"
+            ).strip()
         return Labels(
             title=title_of(statement.text),
             area=given.area or self._main_area(audit.changed_lines),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -43,20 +44,30 @@ def _toolchains_to_try(known: Sequence[str], settings: EnvironmentSettings) -> l
 class ChangeClassifier:
     """Asks every toolchain that the settings allow about the files of a change."""
 
-    def __init__(self, store: GitStore, toolchains: Mapping[str, Toolchain], settings: EnvironmentSettings) -> None:
+    def __init__(
+        self,
+        store: GitStore,
+        toolchains: Mapping[str, Toolchain],
+        settings: EnvironmentSettings,
+        newest: Tree | None = None,
+    ) -> None:
+        """The newest tree stands in for each change's own. Validation looks again, in that one."""
         self._store = store
         self._settings = settings
         self._toolchains = toolchains
         names = _toolchains_to_try(list(toolchains), settings)
-        self._roles = {name: FileRoles(toolchains[name], settings) for name in names}
-        self._is_source: dict[str, bool] = {}
+        self._roles = {name: FileRoles(toolchains[name], settings, newest) for name in names}
+        self._is_source = cache(self._every_toolchain_says_source)
+        self._is_shipped = cache(self._some_toolchain_ships)
 
     def source_paths(self, files: Sequence[FileChange]) -> tuple[str, ...]:
-        for file in files:
-            if file.path not in self._is_source:
-                found = {roles.role(file.path) for roles in self._roles.values()}
-                self._is_source[file.path] = found <= {"source", "mixed"}
-        return tuple(file.path for file in files if self._is_source[file.path])
+        return tuple(file.path for file in files if self._is_source(file.path) or self._is_shipped(file.path))
+
+    def _every_toolchain_says_source(self, path: str) -> bool:
+        return all(roles.role(path) in ("source", "mixed") for roles in self._roles.values())
+
+    def _some_toolchain_ships(self, path: str) -> bool:
+        return any(roles.is_source_despite_its_name(path) for roles in self._roles.values())
 
     def tests(self, files: Sequence[FileChange]) -> list[TestFile]:
         """The changed tests: first those that can be run, then their data and helpers."""
@@ -66,7 +77,7 @@ class ChangeClassifier:
                 role = roles.test_change(self._store, file)
                 if role == "test":
                     runnable.append(TestFile(name, file.path))
-                elif role == "support":
+                elif role == "support" and not self._is_shipped(file.path):
                     supporting.append(TestFile(name, file.path))
         return runnable + supporting
 

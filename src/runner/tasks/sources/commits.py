@@ -46,7 +46,7 @@ def _cached_scan(context: SourceContext, head: str, max_commits: int, within: st
     cache = context.home.cache("scans")
     found = cache.get(key, Scan)
     if not found:
-        classifier = ChangeClassifier(store, context.toolchains, context.environment)
+        classifier = ChangeClassifier(store, context.toolchains, context.environment, store.tree(store.tree_of(head)))
         history = History(store, head, max_commits, matters=lambda merge: bool(classifier.tests(merge.files)))
         found = scan(store, history, classifier, within)
         cache.put(key, found)

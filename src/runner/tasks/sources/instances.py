@@ -11,11 +11,13 @@ from runner.errors import SetupError
 from runner.grading.applying import apply_patch
 from runner.grading.diffs import PatchError
 from runner.storage.files import read_json_rows
+from runner.storage.git import GitStore
 from runner.tasks.drop_reasons import DropError, DropReason
 from runner.tasks.mining.classifier import ChangeClassifier
 from runner.tasks.mining.repository import Repository, TreeResolver
 from runner.tasks.sources.context import SourceContext, SourceResult
 from runner.tasks.stages import Candidate
+from runner.toolchains.file_roles import FileRoles, as_pattern
 
 REQUIRED_FIELDS = ("instance_id", "base_commit", "problem_statement", "patch", "test_patch")
 INSTANCE_ID = re.compile(r"\w[^/]*")
@@ -99,22 +101,35 @@ def _candidate(
     store = context.store
     if store.read(f"{instance.base_commit}^{{commit}}") is None:
         raise DropError(DropReason.NO_COMMIT, f"The repository lacks its base commit, {instance.base_commit[:10]}.")
-    snapshot = solution = trees.tree_of(instance.base_commit)
-    for field, patch in (("patch", instance.patch), ("test_patch", instance.test_patch)):
-        try:
-            solution, _ = apply_patch(store, solution, patch.encode(errors="surrogateescape"))
-        except PatchError as error:
-            raise DropError(DropReason.SOLUTION_REJECTED, f"Its {field} does not apply: {error}") from None
+    snapshot = trees.tree_of(instance.base_commit)
+    fixed = _applied(store, snapshot, "patch", instance.patch)
+    solution = _applied(store, fixed, "test_patch", instance.test_patch)
     project = classifier.project_of(solution, classifier.tests(store.changes(snapshot, solution)))
     if not project:
         raise DropError(DropReason.NO_TOOLCHAIN, "No toolchain recognises its tests. See environment.test.")
+    # The publisher knows a helper of the tests for one, even where the project ships it.
+    roles = FileRoles(context.toolchains[project.toolchain], context.environment, store.tree(solution))
+    only_for_tests = _changed(store, fixed, solution) - _changed(store, snapshot, fixed)
+    helpers = [as_pattern(path) for path in sorted(only_for_tests) if roles.role(path) in ("source", "docs")]
+    settings = context.environment.model_copy(update={"tests": (*context.environment.tests, *helpers)})
     return Candidate(
         id=instance.id,
         source="swebench",
         snapshot=snapshot,
         solution=solution,
-        environment=undated(project.toolchain, project.root, context.environment),
+        environment=undated(project.toolchain, project.root, settings),
         base_commit=instance.base_commit,
         statement=instance.statement,
         published_targets=instance.targets,
     )
+
+
+def _applied(store: GitStore, tree: str, field: str, patch: str) -> str:
+    try:
+        return apply_patch(store, tree, patch.encode(errors="surrogateescape"))[0]
+    except PatchError as error:
+        raise DropError(DropReason.SOLUTION_REJECTED, f"Its {field} does not apply: {error}") from None
+
+
+def _changed(store: GitStore, before: str, after: str) -> set[str]:
+    return {change.path for change in store.changes(before, after)}

@@ -50,12 +50,10 @@ def validate_change(
 
 def _validate_in(env: TaskEnvironment, candidate: Candidate, gates: Mapping[str, str]) -> Validation:
     solution = env.project.tree.id
-    suite = SuiteValidation(env)
+    suite = SuiteValidation(env, candidate.published_targets)
     try:
         tests = suite.find_required_tests()
-        passed_gates = {
-            name: script for name, script in gates.items() if not check_gates(env, {name: script}, solution)
-        }
+        passed_gates = {name: script for name, script in gates.items() if _passes_gate(env, name, script)}
     except BuildError as error:
         raise DropError(DropReason.ENVIRONMENT, error.message, error.log) from None
     except SandboxLostError as error:
@@ -66,20 +64,25 @@ def _validate_in(env: TaskEnvironment, candidate: Candidate, gates: Mapping[str,
         solution=solution,
         environment=env.project.environment,
         target_files=tests.target_files,
-        fail_to_pass=_as_published(tests.fail_to_pass, candidate.published_targets),
+        fail_to_pass=tests.fail_to_pass,
         pass_to_pass=tests.pass_to_pass,
+        excused_tests=tests.excused_tests,
         canary_reported=tests.canary_reported,
         gates=passed_gates,
     )
     files = _fix_files(candidate, counted_lines(env, without_tests(env, solution)), suite.held_out_files())
-    return Validation(grading=grading, files=files, evidence=env.test_runner.evidence(env.project.settings))
+    evidence = env.test_runner.evidence(env.project.settings)
+    return Validation(grading=grading, files=files, evidence=evidence, unchecked=tests.unchecked)
 
 
-def _as_published(targets: tuple[str, ...], published: tuple[str, ...]) -> tuple[str, ...]:
-    """Publishers strike unfair tests from their lists, so where the ids match ours, only those listed are targets."""
-    if published and set(published) <= set(targets):
-        return tuple(test for test in targets if test in published)
-    return targets
+def _passes_gate(env: TaskEnvironment, name: str, script: str) -> bool:
+    """A gate that the merged fix fails is not required. One that was cut short must not be let off so."""
+    failure = check_gates(env, {name: script}, env.project.tree.id)
+    if failure and hit_a_limit(failure):
+        raise DropError(
+            DropReason.LIMIT, f"The gate `{name}` did not finish with the fix. {failure.detail}", failure.log
+        )
+    return not failure
 
 
 def validate_folder(environments: EnvironmentFactory, candidate: Candidate) -> Validation:

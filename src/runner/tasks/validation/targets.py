@@ -35,12 +35,6 @@ def not_passed_before(before: TestRun, passing_after: Sequence[Result]) -> list[
     return [result.test for result in passing_after if not before.passed(result.test) and not is_generated(result)]
 
 
-def never_reached(targets: Sequence[str], before: TestRun, test_diff: str) -> set[str]:
-    """Old tests that never ran without the fix, as their file did not load or another test hung.
-
-    They are no targets. They must still pass, but like any other test they get another try if they are flaky.
-    """
-    absent = {test: short_name(test) for test in targets if test not in before.results}
-    edited = {name for name in set(absent.values()) if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", test_diff)}
-    found = {test for test, name in absent.items() if name not in edited}
-    return found if len(found) < len(targets) else set()
+def is_named_in(text: str, test: str) -> bool:
+    name = short_name(test)
+    return name in text and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))

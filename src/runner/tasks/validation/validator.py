@@ -5,16 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
+
+from pydantic import Field
 
 from runner.environments.dating import dated
 from runner.environments.factory import EnvironmentFactory
 from runner.executors.base import Pool
 from runner.grading.applying import apply_patch
 from runner.grading.diffs import PatchError
+from runner.grading.grader import GRADING_LIMITS
 from runner.records import Dropped, Record, digest
 from runner.tasks.code_digest import code_digest, toolchains_digest
-from runner.tasks.drop_reasons import DropError, DropReason
+from runner.tasks.drop_reasons import DropError, DropReason, traits_of
 from runner.tasks.stages import Candidate, ValidatedCandidate, Validation
 from runner.tasks.validation.jobs import validate_change, validate_folder
 
@@ -26,6 +30,8 @@ class ValidationOutcome(Record):
 
     validation: Validation | None = None
     dropped: Dropped | None = None
+    limits: dict[str, float] = {}
+    day: date = Field(default_factory=date.today)
     repeatable: bool = True  # another try would end the same way
 
 
@@ -37,11 +43,12 @@ class Validator:
     pool: Pool
     gates: Mapping[str, str]
     progress: Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+    try_again: bool  # the candidates that were dropped for what may be the machine's fault
 
     def validate(self, candidates: Sequence[Candidate]) -> tuple[list[ValidatedCandidate], list[Dropped]]:
         cache = self.environments.home.cache("validations")
         outcomes = {one.id: cache.get(self._key(one), ValidationOutcome) for one in candidates}
-        new = [candidate for candidate in candidates if not outcomes[candidate.id]]
+        new = [candidate for candidate in candidates if not self._still_stands(outcomes[candidate.id])]
         logger.info("%d candidates, of which %d are not yet validated", len(candidates), len(new))
         if new:
             with self.progress("Validating", len(new)) as advance:
@@ -50,7 +57,7 @@ class Validator:
                     candidate = futures[future]
                     outcome = outcomes[candidate.id] = _outcome(candidate, future)
                     if outcome.repeatable:
-                        cache.put(self._key(candidate), outcome)
+                        cache.put(self._key(candidate), outcome.model_copy(update={"limits": self._limits}))
                     advance()
 
         validated, dropped = [], []
@@ -61,6 +68,19 @@ class Validator:
             elif known and known.dropped:
                 dropped.append(known.dropped)
         return validated, dropped
+
+    def _still_stands(self, outcome: ValidationOutcome | None) -> bool:
+        if outcome is None:
+            return False
+        if outcome.dropped and traits_of(outcome.dropped).advice and (self.try_again or outcome.day != date.today()):
+            return False
+        # Tests that failed may have been short of memory, disk or time.
+        lost_tests = not outcome.validation or outcome.validation.unchecked.failed
+        return not (lost_tests and any(self._limits[name] > limit for name, limit in outcome.limits.items()))
+
+    @cached_property
+    def _limits(self) -> dict[str, float]:
+        return self.environments.limits.model_dump(include=GRADING_LIMITS)
 
     @cached_property
     def _conditions(self) -> str:

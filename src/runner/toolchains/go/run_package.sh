@@ -16,7 +16,14 @@ strike_off() {
 }
 
 run "$([ ! -f "$chosen" ] || paste -sd'|' "$chosen")" "$@"
-finished && exit "$(cat "$own/status")"
+if finished; then
+  # TestMain can fail a package whose tests all passed.
+  if [ "$(cat "$own/status")" != 0 ] && ! grep -aq -- '--- FAIL' "$own/output"; then
+    mkdir -p "$OWNBENCH_REPORTS/outside${folder#"$top"}"
+    tail -c 2000 "$own/output" >"$OWNBENCH_REPORTS/outside${folder#"$top"}/TestMain"
+  fi
+  exit "$(cat "$own/status")"
+fi
 : >"$OWNBENCH_REPORTS/unfinished"
 if [ -f "$chosen" ]; then cat "$chosen"; else "$1" -test.list='^(Test|Example|Fuzz)' | grep -aE '^(Test|Example|Fuzz)'; fi >"$own/left"
 grep -aq '=== RUN' "$own/output" || exit 1

@@ -11,6 +11,7 @@ from runner.toolchains.syntax import parse, text_of
 COMMENT = re.compile(r"//.*")
 MODULE_DIRECTIVE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
 USE_DIRECTIVE = re.compile(r"^\s*use\s*(\([^)]*\)|.*)", re.M)
+REQUIRE_DIRECTIVE = re.compile(r"^\s*require\s*(\([^)]*\)|.*)", re.M)
 LOCAL_REPLACEMENT = re.compile(r"=>\s*(\.\S*)")
 
 
@@ -57,6 +58,13 @@ def workspace_modules(tree: Tree, folder: str) -> list[str]:
     text = COMMENT.sub("", tree.text(posixpath.join(folder, "go.work")))
     names = [name for used in USE_DIRECTIVE.findall(text) for name in used.strip("()").split()]
     return [_resolve(folder, name.strip('"')) for name in names]
+
+
+def required_modules(tree: Tree, folder: str) -> dict[str, str]:
+    """Each with its version."""
+    text = COMMENT.sub("", tree.text(posixpath.join(folder, "go.mod")))
+    words = [word.strip('"') for listed in REQUIRE_DIRECTIVE.findall(text) for word in listed.strip("()").split()]
+    return dict(zip(words[::2], words[1::2], strict=False))
 
 
 def local_replacements(tree: Tree, folder: str) -> list[str]:

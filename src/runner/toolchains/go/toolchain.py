@@ -9,9 +9,11 @@ from functools import cache
 
 from runner.errors import SetupError
 from runner.sandbox.base import Recipe
-from runner.sandbox.session import CommandResult
+from runner.sandbox.session import CommandResult, exports
 from runner.storage.git import Tree
 from runner.toolchains.base import (
+    LIVE_REPORT,
+    OUTSIDE,
     UNFINISHED,
     Project,
     Result,
@@ -22,9 +24,17 @@ from runner.toolchains.base import (
     folders_above,
     resource,
 )
-from runner.toolchains.compiled import PREPARE, changed_files, files_under, snapshot_manifests
+from runner.toolchains.compiled import PREPARE, changed_files, snapshot_manifests
+from runner.toolchains.declared_commands import TEST_VERB, declared_command
+from runner.toolchains.go.clashes import without_name_clashes
 from runner.toolchains.go.events import read_events
-from runner.toolchains.go.sources import local_replacements, module_path, read_test_file, workspace_modules
+from runner.toolchains.go.sources import (
+    local_replacements,
+    module_path,
+    read_test_file,
+    required_modules,
+    workspace_modules,
+)
 from runner.toolchains.host import host_output
 
 MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
@@ -45,9 +55,11 @@ fi
 mkdir -p "$HOME/.config/go/telemetry"; echo off >"$HOME/.config/go/telemetry/mode"
 """
 # Compiler errors are events too, and belong in the log.
-GO_TEST = """OWNBENCH_RUN={run} go test -json -count=1 -timeout=0 \\
-  -exec "sh '$OWNBENCH_SCRATCH/run_package.sh'" {arguments} >"$OWNBENCH_REPORTS/events.json"; status=$?
-sed -n 's/.*"build-output","Output":"\\(.*\\)\\\\n"}}$/\\1/p' "$OWNBENCH_REPORTS/events.json"; exit $status"""
+GO_TEST = """{{ OWNBENCH_RUN={run} go test -json -count=1 -timeout=0 \\
+  -exec "sh '$OWNBENCH_SCRATCH/run_package.sh'" {arguments}; echo $? >"$OWNBENCH_SCRATCH/status"
+}} | tee "$OWNBENCH_REPORTS/events.json" | grep -aF '"Action":"fail"' >"$OWNBENCH_LIVE"
+sed -n 's/.*"build-output","Output":"\\(.*\\)\\\\n"}}$/\\1/p' "$OWNBENCH_REPORTS/events.json"
+exit $(cat "$OWNBENCH_SCRATCH/status")"""
 ALL_PACKAGES = '$(sh "$OWNBENCH_SCRATCH/packages.sh")'
 CANARY = """package {package}
 
@@ -85,6 +97,7 @@ class GoToolchain(Toolchain):
     """Runs `go test` on a module or a workspace."""
 
     markers = ("go.mod",)
+    canary_hides_failures = True  # a leak check in TestMain looks only after a run in which all passed
     ignored_files = ("*.test", "coverage.out", "cover.out")
 
     def role(self, path: str) -> Role | None:
@@ -97,6 +110,35 @@ class GoToolchain(Toolchain):
         if not path.endswith(".go"):
             return None
         return "support" if HELPERS.search(path) else "source"  # packages named doc or spec are source too
+
+    def ships(self, tree: Tree, path: str) -> bool | None:
+        """A package that is tested, as `client.go` is by `client_test.go`, or that the product imports."""
+        if path in tree or "testdata" in path.split("/"):
+            return False
+        files = set(tree.under(path))
+        if any(
+            f"{file.removesuffix('.go')}_test.go" in files and "package main" not in tree.text(file) for file in files
+        ):
+            return True
+        module = super().root(tree, f"{path}/file") or ""
+        imported = f"{module_path(tree, module)}/{path.removeprefix(module).lstrip('/')}"
+        return any(self.role(file) == "source" for file in tree.search(f'"{re.escape(imported)}[/"]'))
+
+    def fit_tests(self, project: Project, tree: Tree) -> Mapping[str, bytes]:
+        return without_name_clashes(project.snapshot, tree)
+
+    def attach(self, project: Project) -> str:
+        """go.mod comes from the merged fix. Modules that the fix dropped are put back, as another fix may keep them."""
+        lines = []
+        for module in _modules(project.tree, project.root):
+            kept = required_modules(project.tree, module)
+            dropped = [entry for entry in required_modules(project.snapshot, module).items() if entry[0] not in kept]
+            if dropped and not project.has("vendor/modules.txt"):
+                folder = shlex.quote(project.relative(module))
+                options = shlex.join(f"-require={name}@{version}" for name, version in sorted(dropped))
+                sums = shlex.quote(project.snapshot.text(posixpath.join(module, "go.sum")))
+                lines.append(f"(cd {folder} && go mod edit {options} && printf %s {sums} >>go.sum) || true")
+        return "\n".join(lines)
 
     def root(self, tree: Tree, path: str) -> str | None:
         data = TEST_DATA.search(path)
@@ -148,7 +190,7 @@ class GoToolchain(Toolchain):
         """Those that `go test` would find, each with its module's folder."""
         modules = _modules(project.tree, project.root)
         found = {}
-        for path in files_under(project.tree, project.root):
+        for path in project.tree.under(project.root):
             if path.endswith("_test.go") and not IGNORED.search(project.relative(path)):
                 module = super().root(project.tree, path)
                 if module in modules:
@@ -169,11 +211,13 @@ class GoToolchain(Toolchain):
                 names = [*(name for file in files for name in file.tests), f"TestZ{selection.canary}", ""]
                 scratch[posixpath.join("chosen", run, folder, "tests.list")] = "\n".join(names).encode()
         chosen = shlex.join(f"./{project.relative(folder)}" for folder in packages)
-        arguments = f"{shlex.join(project.settings.test_args)} {chosen or ALL_PACKAGES}"
+        declared = declared_command(project, TEST_VERB)
+        options = [*declared.options("-tags", "--tags", "-short"), *project.settings.test_args]
+        arguments = f"{shlex.join(options)} {chosen or ALL_PACKAGES}"
 
         changed = [path for path in changed_files(project) if path in tests]
         planted = _canaries(project.tree, selected or changed or tests, selection.canary) if selection.canary else {}
-        return TestCommand(GO_TEST.format(run=run, arguments=arguments), scratch, planted)
+        return TestCommand(exports(declared.variables) + GO_TEST.format(run=run, arguments=arguments), scratch, planted)
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
         module_paths = {folder: module_path(project.tree, folder) for folder in _modules(project.tree, project.root)}
@@ -182,8 +226,13 @@ class GoToolchain(Toolchain):
             package = posixpath.dirname(f"{module_paths[module]}/{path.removeprefix(module).lstrip('/')}")
             for test in read_test_file(project.tree, path).tests:
                 files[package, test] = path
-        for package, test, status, message in read_events(reports.get("events.json", b"")):
+        events = [event for name in ("events.json", LIVE_REPORT) for event in read_events(reports.get(name, b""))]
+        for package, test, status, message in events:
             yield Result(f"{package}::{test}", status, files.get((package, test.partition("/")[0]), ""), message)
+        for name in filter(lambda name: name.startswith("outside/"), reports):
+            yield Result(
+                f"{name.removeprefix('outside/')}::{OUTSIDE}", "failed", message=reports[name].decode(errors="replace")
+            )
         if "unfinished" in reports:
             yield Result(UNFINISHED, "failed", message="A package's tests ended in a panic or an exit.")
 

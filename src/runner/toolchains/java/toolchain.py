@@ -11,9 +11,9 @@ from runner.sandbox.base import Recipe
 from runner.sandbox.session import CommandResult, exports
 from runner.storage.git import Tree
 from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain, resource
-from runner.toolchains.compiled import PREPARE, changed_files, files_under, snapshot_manifests
+from runner.toolchains.compiled import PREPARE, changed_files, snapshot_manifests
 from runner.toolchains.host import install_folder
-from runner.toolchains.java import canary, jdks
+from runner.toolchains.java import canary, jdks, poms
 from runner.toolchains.java.build_tools import GRADLE, MAVEN, BuildTool, build_tool_of
 from runner.toolchains.report_formats.junit import read_junit
 
@@ -58,11 +58,16 @@ class JavaToolchain(Toolchain):
         outside = path[: source_set.start() + 1] if source_set else path
         if RUNNER_SETTINGS.search(path) or BUILD_SETTINGS.search(outside) or GRADLE.build_logic.search(outside):
             return "settings"
+        if not source_set and posixpath.basename(path) == "pom.xml":
+            return "mixed"
         if not source_set:
             return "settings" if MAVEN.files.search(path) or GRADLE.files.search(path) else None
         if source_set[1] == "main":
             return "source"
         return "test" if _class_of(path) and TEST_NAME.search(path) else "support"
+
+    def hold_out(self, path: str, attempt: bytes | None, merged: bytes | None) -> bytes | None:
+        return poms.with_build_of(attempt, merged)
 
     def root(self, tree: Tree, path: str) -> str | None:
         # Projects that tests use as data lie inside a source set.
@@ -73,7 +78,7 @@ class JavaToolchain(Toolchain):
         return build_tool_of(tree, module).build_root(tree, module)
 
     def dependency_files(self, tree: Tree, root: str) -> Sequence[str]:
-        found = filter(build_tool_of(tree, root).files.search, files_under(tree, root))
+        found = filter(build_tool_of(tree, root).files.search, tree.under(root))
         return [path for path in found if not SOURCE_SET.search(path) or GRADLE.build_logic.search(path)]
 
     def dependency_key(self, tree: Tree, path: str) -> str:
@@ -112,7 +117,7 @@ class JavaToolchain(Toolchain):
     def test(self, project: Project, selection: Selection) -> TestCommand:
         tree = project.tree
         tool = build_tool_of(tree, project.root)
-        tests = [path for path in files_under(tree, project.root) if _class_of(path) and self.role(path) == "test"]
+        tests = [path for path in tree.under(project.root) if _class_of(path) and self.role(path) == "test"]
         changed = set(changed_files(project))
         beside = selection.files or sorted(tests, key=lambda path: path not in changed)
         planted = canary.planted(tree, beside, selection.canary) if selection.canary else {}

@@ -23,14 +23,39 @@ TEST_SCRIPTS = ("test", "test:unit", "test-unit", "unit", "tests-only", "test:no
 MANAGER_PREFIX = re.compile(r"^\w*(npm|yarn)[: ](run )?")  # as in `concurrently npm:lint "yarn run unit"`
 SCRIPT_EXTENSION = re.compile(r"\.[cm]?js$")
 INHERITED_NODE_OPTIONS = re.compile(r"\$\{?NODE_OPTIONS\}?")
-# Options that watch, stop early, report, measure coverage or rewrite snapshots.
+# Options that watch, stop early, report, measure coverage, spread the work or rewrite snapshots.
 DROPPED_OPTION = re.compile(
     r"--(no-)?(watch\w*|bail|ui|open|coverage(\..*)?|collect-?[cC]overage|update(-?[sS]napshots?)?|only-?[cC]hanged|changed"
-    r"|parallel|run-?[iI]n-?[bB]and|forbid-only|experimental-test-coverage|test-coverage-.*|check-coverage|100|verbose|ci"
-    r"|(test-)?reporters?(-\w+)?|output-?[fF]ile(\..*)?|max-?[wW]orkers|jobs|shard|run)(=.*)?|-[bwuR].*"
+    r"|parallel|run-?[iI]n-?[bB]and|forbid-only|experimental-test-coverage|test-coverage-.*|check-coverage|100|verbose"
+    r"|(test-)?reporters?(-\w+)?|output-?[fF]ile(\..*)?|(max|min)-?[wW]orkers|jobs|shard|run|fail-fast)(=.*)?"
 )
+# Each runner has its own letters for them: jest's -w is --maxWorkers, and mocha's is --watch.
+LONG_NAMES = {
+    "jest": {
+        "-w": "--maxWorkers",
+        "-b": "--bail",
+        "-u": "--updateSnapshot",
+        "-o": "--onlyChanged",
+        "-i": "--runInBand",
+    },
+    "vitest": {"-w": "--watch", "-u": "--update"},
+    "mocha": {
+        "-w": "--watch",
+        "-b": "--bail",
+        "-R": "--reporter",
+        "-O": "--reporter-option",
+        "-p": "--parallel",
+        "-j": "--jobs",
+    },
+    "ava": {"-w": "--watch", "-u": "--update-snapshots"},
+    "tap": {"-w": "--watch", "-b": "--bail", "-R": "--reporter", "-j": "--jobs"},
+}
 DROPPED_OPTION_WITH_VALUE = re.compile(
-    r"--((test-)?reporters?(-\w+)?|output-?[fF]ile.*|max-?[wW]orkers|jobs|shard|coverage\.(?!enabled).*)|-R"
+    r"--((test-)?reporters?(-\w+)?|output-?[fF]ile[\w.]*|(max|min)-?[wW]orkers|jobs|shard|coverage\.(?!enabled)[\w.]*)"
+)
+NUMBER_OR_FLAG = re.compile(r"\d+%?|true|false")
+CHECKER = re.compile(
+    r"lint|prettier|format|\b(xo|standard|tsd|jshint|biome|knip|flow|audit|docs?)\b|check|types?\b|attw|editorconfig"
 )
 OPTION_WITH_VALUE = re.compile(
     r"-[rctsgfp]|--(require|import|(experimental-)?loader|config|opts|timeout|slow|grep|fgrep|file|ignore|exclude|compilers"
@@ -46,6 +71,7 @@ class ScriptCommand:
     words: list[str]
     variables: dict[str, str]
     callers: tuple[str, ...]  # the scripts that led to it, outermost first
+    is_hook: bool = False  # it is in a `pre` script
 
 
 @dataclass(frozen=True)
@@ -76,7 +102,7 @@ def scripted_runners(package: NpmPackage, imported: str | None) -> list[RunnerCo
 
 
 def builds_before_tests(package: NpmPackage) -> list[str]:
-    """The commands with which `npm test` compiles the package."""
+    """The commands with which `npm test` compiles the package and sets its tests up. Linters are left out."""
     steps = []
     for command in _expand_script(package, "test"):
         runner_command = _as_runner_command(command)
@@ -85,10 +111,20 @@ def builds_before_tests(package: NpmPackage) -> list[str]:
         build_scripts = [name for name in command.callers if name.startswith(("build", "compile"))]
         if build_scripts:
             steps.append(f"npm run {shlex.quote(build_scripts[0])}")
-        elif _program_name(command.words[0]) in BUILDERS and "--noEmit" not in command.words:
+        elif _sets_up(command):
             assignments = [f"{name}={value}" for name, value in command.variables.items()]
             steps.append(shlex.join(["env", *assignments, *command.words]))
     return list(dict.fromkeys(steps))
+
+
+def _sets_up(command: ScriptCommand) -> bool:
+    program = _program_name(command.words[0])
+    if program in BUILDERS:
+        return "--noEmit" not in command.words
+    # `node FILE` in the test script itself may be the tests, and an install needs the network.
+    is_before_tests = command.is_hook or program not in INTERPRETERS or "test" not in " ".join(command.words)
+    is_checker = CHECKER.search(" ".join([*command.callers, *command.words[:2]]))
+    return is_before_tests and not is_checker and program not in (*MANAGERS, "cd", "echo", "exit")
 
 
 def _expand_script(package: NpmPackage, name: str, callers: tuple[str, ...] = ()) -> Iterator[ScriptCommand]:
@@ -103,7 +139,7 @@ def _expand_script(package: NpmPackage, name: str, callers: tuple[str, ...] = ()
                 continue
             called = _called_scripts(package, words)
             if not called:
-                yield ScriptCommand(words, variables, callers)
+                yield ScriptCommand(words, variables, callers, is_hook=script != name)
             for inner in called:
                 commands = list(_expand_script(package, inner, callers))
                 if commands and words[0] not in MULTI_SCRIPT_LAUNCHERS:  # further arguments go to its last command
@@ -191,17 +227,33 @@ def _find_runner(words: list[str]) -> RunnerCommand | None:
 def _split_arguments(runner: str, arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """The options to keep, and the file patterns."""
     options, patterns = [], []
-    remaining = iter(arguments)
-    for word in remaining:
+    remaining = list(arguments)
+    while remaining:
+        word = remaining.pop(0)
         if not word.startswith("-"):
             patterns.append(word)
-        elif runner == "mocha" and word in ("-u", "--ui"):  # its test style; to other runners these mean other things
-            options += [word, next(remaining, "")]
-        elif DROPPED_OPTION.fullmatch(word):
-            if DROPPED_OPTION_WITH_VALUE.fullmatch(word):
-                next(remaining, "")
-        elif OPTION_WITH_VALUE.fullmatch(word) and not (runner == "vitest" and word == "--globals"):
-            options += [word, next(remaining, "")]
-        elif word not in ("--", "--test"):
-            options.append(word)
+            continue
+        long_name = LONG_NAMES.get(runner, {}).get(word[:2])
+        if long_name:
+            word = f"{long_name}={word[2:].removeprefix('=')}".removesuffix("=")
+        whole = [word]
+        if remaining and _takes_value(runner, word, remaining[0]):
+            whole.append(remaining.pop(0))
+        is_mochas_style = runner == "mocha" and word.startswith("--ui")
+        if is_mochas_style or not (DROPPED_OPTION.fullmatch(word) or word in ("--", "--test")):
+            options += whole
     return options, patterns
+
+
+def _takes_value(runner: str, option: str, following: str) -> bool:
+    if (
+        "=" in option
+        or following.startswith("-")
+        or option in ("--", "--test")
+        or (runner == "vitest" and option == "--globals")
+    ):
+        return False
+    if runner == "mocha" and option in ("-u", "--ui"):
+        return True
+    known = OPTION_WITH_VALUE.fullmatch(option) or DROPPED_OPTION_WITH_VALUE.fullmatch(option)
+    return bool(known or NUMBER_OR_FLAG.fullmatch(following))

@@ -79,6 +79,16 @@ def skeleton(tree: Tree, paths: Sequence[str], packages: Sequence[NpmPackage]) -
     return files
 
 
+def dropped_dependencies(project: Project) -> list[str]:
+    """Those of the snapshot that the fix did away with, where they come from an index. Another fix may keep them."""
+    dropped: dict[str, str] = {}
+    for package in local_packages(project.snapshot, project.root):
+        kept = NpmPackage.at(project.tree, package.folder).dependencies
+        dropped |= {name: wanted for name, wanted in package.section("dependencies").items() if name not in kept}
+    own = {package.name for package in local_packages(project.snapshot, project.root)}
+    return [f"{name}@{wanted}" for name, wanted in dropped.items() if name not in own and not set(":/") & set(wanted)]
+
+
 def package_manager(project: Project) -> NodePackageManager:
     """The one that package.json declares, else the one whose lock is there."""
     declared = DECLARED_MANAGER.match(str(NpmPackage.at(project.tree, project.root).data.get("packageManager")))

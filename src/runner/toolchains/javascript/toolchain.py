@@ -16,6 +16,7 @@ from runner.toolchains.base import Project, Result, Role, Selection, TestCommand
 from runner.toolchains.file_roles import TEST_FOLDER, FileRoles, dependency_files
 from runner.toolchains.javascript import installing, manifests, runtimes
 from runner.toolchains.javascript.plan import JavaScriptTestPlan
+from runner.toolchains.javascript.shipping import is_shipped
 from runner.toolchains.javascript.unused_tools import unused_tools
 from runner.toolchains.report_formats.result_lines import read_result_lines
 from runner.toolchains.report_formats.tap import read_tap
@@ -52,7 +53,7 @@ cp -R "$OWNBENCH_SCRATCH/skeleton/." "$OWNBENCH_WORK"; cd "$PWD"
 set -- {packages}
 {script}"""
 NO_RUNNER = "echo 'No jest, vitest, mocha, node:test, tape, tap or ava was found. Set environment.test.'; false"
-TEST_SCRIPTS = ("drive.cjs", "runners.cjs", "record.cjs", "mocha.cjs", "tape.cjs", "node.cjs")
+TEST_SCRIPTS = ("drive.cjs", "runners.cjs", "record.cjs", "jest.cjs", "vitest.mjs", "mocha.cjs", "tape.cjs", "node.cjs")
 
 
 def _script(name: str) -> bytes:
@@ -63,6 +64,7 @@ class JavaScriptToolchain(Toolchain):
     """Installs with the project's package manager, and runs the test runner that its scripts lead to."""
 
     markers = (manifests.MANIFEST,)
+    canary_hides_failures = True  # such as an unhandled rejection, which shows only in the exit status
     ignored_files = (
         *("node_modules/", ".nyc_output/", "/coverage/", "/.tap/"),
         *("*.tsbuildinfo", ".eslintcache", "*-debug.log", "install-state.gz"),
@@ -81,6 +83,11 @@ class JavaScriptToolchain(Toolchain):
         if TEST_NAME.search(path) or (test_folder and not HELPER_NAME.search(path)):
             return "test"
         return None
+
+    def ships(self, tree: Tree, path: str) -> bool | None:
+        if CERTAIN_TEST_NAME.search(path):
+            return False
+        return is_shipped(tree, path, lambda file: not self.role(file) and not TEST_FOLDER.search(file)) or None
 
     def root(self, tree: Tree, path: str) -> str | None:
         return manifests.project_root(tree, path)
@@ -104,7 +111,8 @@ class JavaScriptToolchain(Toolchain):
         recipe = Recipe(
             name="env",
             script=INSTALL.format(
-                packages=shlex.join(project.settings.packages), script=_script("install.sh").decode()
+                packages=shlex.join([*project.settings.packages, *installing.dropped_dependencies(project)]),
+                script=_script("install.sh").decode(),
             ),
             key=(project.environment.wide and bool(plan.buildable),),
             variables={
@@ -157,7 +165,7 @@ class JavaScriptToolchain(Toolchain):
         batches = list(plan.batches(selection))
         files = {f"javascript/{name}": _script(name) for name in TEST_SCRIPTS}
         files["javascript/plan.json"] = json.dumps({"canary": selection.canary, "batches": batches}).encode()
-        script = exports({"CI": "true", "NO_COLOR": "1"}) + 'node "$OWNBENCH_SCRATCH/javascript/drive.cjs"'
+        script = exports({"CI": "true"}) + 'node "$OWNBENCH_SCRATCH/javascript/drive.cjs"'
         return TestCommand(script, files)
 
     def results(self, project: Project, reports: Mapping[str, bytes], completed: CommandResult) -> Iterable[Result]:
@@ -176,6 +184,6 @@ class JavaScriptToolchain(Toolchain):
         return "Node.js " + ", ".join(map(str, runtimes.installed()))
 
     def _plan(self, project: Project) -> JavaScriptTestPlan:
-        roles = FileRoles(self, project.settings)
+        roles = FileRoles(self, project.settings, project.tree)
         test_files = [path for path in project.tree if CODE_FILE.search(path) and roles.role(path) == "test"]
         return JavaScriptTestPlan(project, test_files)

@@ -10,18 +10,34 @@ dated=
 if [ -n "$DATE" ]; then
   dated="--exclude-newer $DATE"
   tools_date=$(printf '%s\n' "$DATE" 2023-03-01 | sort | tail -n 1)
-  for tool in setuptools wheel flit-core poetry-core hatchling editables setuptools-scm packaging; do
+  # atomicwrites, which pytest needed until 5.3, lost its older releases in 2022.
+  for tool in setuptools wheel flit-core poetry-core hatchling editables setuptools-scm packaging atomicwrites; do
     dated="$dated --exclude-newer-package $tool=$tools_date"
   done
 fi
 
 install() { "$UV" pip install --quiet $NO_CONFIG --python "$VIRTUAL_ENV" "$@"; }
 attempt() { echo "Installing: $*"; install "$@" -r "$in/tests.txt"; }
+# What the product needs must install. Of the rest, a tool that no longer does is seldom one that the tests use.
+one_by_one() {
+  echo "Installing one requirement at a time."
+  install $dated $PRODUCT pytest || install $dated -r "$in/running.txt" pytest || return 1
+  while read -r wanted; do
+    install $dated $PRODUCT "$wanted" 2>/dev/null || install $dated "${wanted%%[=<>~!;]*}" 2>/dev/null || echo "Left out: $wanted"
+  done <"$in/each.txt"
+}
 # A lock can be out of date, and a private index may not know upload dates: each fallback gives up one thing.
 attempt $dated -c "$in/pins.txt" "$@" ||
   attempt $dated "$@" ||
   attempt $dated -r "$in/running.txt" $FILES ||
-  { dated=; attempt "$@"; }
+  one_by_one ||
+  { dated=; attempt "$@" || one_by_one; }
+# A pinned pytest, or a plug-in of it, may be older than any interpreter that can be had.
+if [ "$PROJECT" != pytest ] && ! python "$in/venv_tools.py" outdated-pytest >"$in/outdated.txt"; then
+  echo "pytest does not run. Upgrading:" $(cat "$in/outdated.txt")
+  install $dated --upgrade -r "$in/outdated.txt" || echo "It cannot be upgraded."
+fi
+[ ! -s "$in/dropped.txt" ] || install $dated -r "$in/dropped.txt" || echo "What the fix dropped cannot be installed."
 
 python "$in/venv_tools.py" local-projects >"$OWNBENCH_ENV/local-folders" 3>"$in/local-names" 4>"$in/build.txt"
 [ ! -s "$in/build.txt" ] || install $dated -r "$in/build.txt" || echo "The project will be imported from its folder."

@@ -13,7 +13,7 @@ from runner.toolchains.base import Project
 
 # From when the packages of the day worked on each version: some months after its release.
 USABLE_FROM = {
-    "3.8": "2020-01-01",
+    "3.8": "2020-03-01",
     "3.9": "2021-01-01",
     "3.10": "2022-02-01",
     "3.11": "2023-02-01",

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -22,10 +21,11 @@ from runner.toolchains.python.project_files import (
     read_ini,
     read_toml,
 )
+from runner.toolchains.python.pytest_settings import pytest_setting
 
 LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 REQUIREMENTS_FILE = re.compile(r"(tests?/)?(requirements/[^/]+|[^/]*(requirements|constraints)[^/]*)\.(txt|in)")
-FILE_IN_TOX_DEPS = re.compile(r"-r\s*(?:\{toxinidir\}/)?(\S+)")
+FILE_IN_TOX_DEPS = re.compile(r"^-r\s*(?:\{toxinidir\}/)?(\S+)", re.M)  # `min: -r FILE` is for some environments only
 # What an extra, a dependency group or a requirements file is for, going by its name.
 FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?|pytest")
 FOR_DEVELOPMENT = re.compile(r"dev(el|elop|elopment)?|ci|local")
@@ -142,32 +142,31 @@ class PythonRequirements:
         return list(_valid_requirements(lines))
 
     @property
+    def declared(self) -> list[str]:
+        """What the product needs, in any file that says so."""
+        files = [name for name in self._all_files if FOR_RUNNING.fullmatch(_purpose(name))]
+        return [
+            *self.for_running,
+            *_valid_requirements(self._setup_py.strings("install_requires")),
+            *self.in_files(files),
+        ]
+
+    def in_files(self, names: Iterable[str]) -> list[str]:
+        """Without options, and so without the files that they include."""
+        lines = [line for name in names for line in self._project.text(name).splitlines()]
+        return list(_valid_requirements(line.partition(" #")[0].rstrip("\\ ") for line in lines))
+
+    @property
     def for_tests(self) -> list[str]:
         """What the tests need besides `extras` and `files`."""
         lines = [line for name in filter(self._is_wanted, self._all_groups) for line in self._group_with_includes(name)]
         lines += self._testenv.get("deps", "").splitlines()
         lines += poetry_requirements(dig(self._pipfile, "packages"))
-        addopts = self._pytest_addopts()
+        addopts = pytest_setting(self._project.tree, self._project.root, "addopts")
         for option, plugin in PYTEST_PLUGIN_OF_OPTION.items():
             if any(word.startswith(option) for word in addopts):
                 lines.append(plugin)
         return [*_valid_requirements(lines), "pytest", *self._project.settings.packages]
-
-    def _pytest_addopts(self) -> list[str]:
-        sections = [
-            dig(read_ini(self._project.text("pytest.ini")), "pytest"),
-            dig(self._tox_ini, "pytest"),
-            dig(self._setup_cfg, "tool:pytest"),
-            dig(self._setup_cfg, "pytest"),
-            dig(self._tools, "pytest", "ini_options"),
-            dig(self._tools, "pytest"),
-        ]
-        words: list[str] = []
-        for section in sections:
-            addopts = dig(section, "addopts")
-            with suppress(ValueError):  # an unclosed quote
-                words += map(str, addopts) if isinstance(addopts, list) else shlex.split(str(addopts))
-        return words
 
     @cached_property
     def _all_files(self) -> list[str]:

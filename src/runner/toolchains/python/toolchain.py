@@ -1,30 +1,43 @@
 """The Python toolchain."""
 
-import configparser
 import json
 import logging
 import posixpath
 import re
 import shlex
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
+
+from packaging.requirements import Requirement
 
 from runner.errors import SetupError
 from runner.sandbox.base import Recipe
 from runner.sandbox.session import CommandResult, exports
 from runner.storage.git import Tree
-from runner.toolchains.base import UNFINISHED, Project, Result, Role, Selection, TestCommand, Toolchain, resource
+from runner.toolchains.base import (
+    OUTSIDE,
+    UNFINISHED,
+    Project,
+    Result,
+    Role,
+    Selection,
+    TestCommand,
+    Toolchain,
+    resource,
+)
+from runner.toolchains.declared_commands import declared_command
 from runner.toolchains.file_roles import TEST_FOLDER, up_to_test_folder
-from runner.toolchains.python import interpreters
+from runner.toolchains.mixed_files import Keys, with_ini_sections, with_toml_parts
+from runner.toolchains.python import interpreters, packages
 from runner.toolchains.python.project_files import dig
+from runner.toolchains.python.pytest_settings import is_in_python_files
 from runner.toolchains.python.requirements import PythonRequirements, lock_files, requirements_files
 from runner.toolchains.python.uv import with_uv
 from runner.toolchains.report_formats.result_lines import read_result_lines
 
 logger = logging.getLogger(__name__)
 
-TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
 SETTINGS_FILE = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize(\.py|/.*)|[^/]*\.(dist|egg)-info/.*"
     r"|\.?mypy\.ini|\.?ruff\.toml|\.flake8|\.?pylintrc|pyrightconfig\.json|\.coveragerc)$"
@@ -32,6 +45,7 @@ SETTINGS_FILE = re.compile(
 )
 MIXED_FILES = ("pyproject.toml", "setup.cfg", "tox.ini")
 CHECKER_NAME = re.compile(r"pytest|mypy|ruff|flake8|pylint|pyright|coverage")
+CHECKER_SECTION = re.compile(rf"\[[^\]]*({CHECKER_NAME.pattern})|\[options.entry_points\](?s:.*)^pytest11", re.M)
 DISTRIBUTION_NAME = re.compile(r"\w[\w.-]*")
 TOP_LEVEL_PACKAGE = re.compile(r"(?:src/|lib/)?(?P<name>\w+)/__init__\.py")
 VERSION_FROM_TAGS_PLUGIN = re.compile(r"[-_]scm|[-_]vcs|\bscm\b|pbr|dynamic-versioning")
@@ -45,6 +59,13 @@ export PATH="$OWNBENCH_SCRATCH/project/bin:$VIRTUAL_ENV/bin:$OWNBENCH_ENV/bin:$P
 PYTEST = (
     'python "$OWNBENCH_SCRATCH/ownbench_pytest.py" {canary} --rootdir=. --continue-on-collection-errors -q --tb=short '
     '--color=no -p no:randomly -o cache_dir="$OWNBENCH_SCRATCH/pytest" {arguments}'
+)
+PYTEST_PROGRAM = re.compile(r"py\.?test")
+PYTEST_OPTIONS_WITH_VALUE = ("-W", "-m", "-k", "-p", "-o", "-c", "--ds", "--ignore", "--deselect", "--import-mode")
+# These stop early, watch, update snapshots, choose by the last run, spread the work, or only report.
+DROPPED_PYTEST_OPTION = re.compile(
+    r"-[xnvqrslf]|--(exitfirst|maxfail|(no-)?cov|junit|html|numprocesses|dist|lf|ff|last-failed|failed-first|sw|stepwise"
+    r"|looponfail|\S*(update|regen)|verbose|quiet|tb|color|durations|basetemp|pdb|reruns|showlocals|pyargs|rootdir|$)"
 )
 USE_PLUGIN = 'export PYTEST_PLUGINS=ownbench_pytest PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$OWNBENCH_SCRATCH/plugin"'
 
@@ -61,7 +82,7 @@ class PythonToolchain(Toolchain):
     def role(self, path: str) -> Role | None:
         if SETTINGS_FILE.search(path):
             return "settings"
-        if TEST_FILE.search(path):
+        if packages.TEST_FILE.search(path):
             return "test"
         name = posixpath.basename(path)
         if TEST_FOLDER.search(path):
@@ -78,16 +99,24 @@ class PythonToolchain(Toolchain):
         return [*super().dependency_files(tree, root), *lock_files(tree, root), *requirements_files(tree, root)]
 
     def hold_out(self, path: str, attempt: bytes | None, merged: bytes | None) -> bytes | None:
-        try:
-            return attempt if _checker_settings(path, attempt) == _checker_settings(path, merged) else merged
-        except (tomllib.TOMLDecodeError, configparser.Error, AttributeError):
-            return attempt  # a file that the patch broke stays broken
+        if path.endswith(".toml"):
+            return with_toml_parts(attempt, merged, _checker_tables)
+        return with_ini_sections(attempt, merged, CHECKER_SECTION.match)
+
+    def ships(self, tree: Tree, path: str) -> bool | None:
+        return packages.ships(tree, path)
+
+    def collects(self, tree: Tree, path: str) -> bool:
+        if not path.endswith(".py") or not is_in_python_files(tree, self.root(tree, path) or "", path):
+            return False
+        return bool(packages.DECLARES_TESTS.search(tree.text(path)))
 
     def recipe(self, project: Project) -> Recipe:
         requirements = PythonRequirements(project)
         interpreter = interpreters.for_project(project, requirements.python)
         file_options = [word for name in requirements.files for word in ("-r", name)]
         arguments = " ".join([_project_argument(requirements), *map(shlex.quote, file_options)])
+        each = [*requirements.in_files(requirements.files), *requirements.for_running, *requirements.for_tests]
         logger.info("Python %s, with the dependencies of: %s", interpreter.version, arguments)
         recipe = Recipe(
             name="env",
@@ -95,6 +124,7 @@ class PythonToolchain(Toolchain):
             variables={
                 "PYTHON": interpreter.uv_request,
                 "PROJECT": requirements.name if DISTRIBUTION_NAME.fullmatch(requirements.name) else "",
+                "PRODUCT": "-e ." if requirements.installable else "",
                 "FILES": " ".join(file_options),
                 "DATE": project.environment.date,
                 "USABLE_FROM": json.dumps(interpreters.USABLE_FROM),
@@ -104,6 +134,8 @@ class PythonToolchain(Toolchain):
             files={
                 "tests.txt": "\n".join(requirements.for_tests).encode(),
                 "running.txt": "\n".join(requirements.for_running).encode(),
+                "dropped.txt": "\n".join(_dropped_requirements(project, requirements)).encode(),
+                "each.txt": "".join(f"{line}\n" for line in dict.fromkeys(each)).encode(),
                 "pins.txt": "\n".join(requirements.pins).encode(),
                 "venv_tools.py": resource(__package__, "venv_tools.py"),
             },
@@ -126,7 +158,11 @@ class PythonToolchain(Toolchain):
     def test(self, project: Project, selection: Selection) -> TestCommand:
         arguments = [f"./{project.relative(path)}" for path in selection.files if path.endswith(".py")]
         arguments += [f"--ignore={project.relative(path)}" for path in selection.done_files]
-        script = PYTEST.format(canary=selection.canary, arguments=shlex.join([*project.settings.test_args, *arguments]))
+        declared = declared_command(project, PYTEST_PROGRAM)
+        arguments = [*_pytest_options(declared.arguments), *project.settings.test_args, *arguments]
+        script = exports(declared.variables) + PYTEST.format(
+            canary=shlex.quote(selection.canary), arguments=shlex.join(arguments)
+        )
         return TestCommand(script, {"ownbench_pytest.py": resource(__package__, "pytest_driver.py")})
 
     def observe(self, project: Project) -> TestCommand:
@@ -137,6 +173,9 @@ class PythonToolchain(Toolchain):
             yield from read_result_lines(report)
             if report.count(b'"started"\n') > report.count(b'"finished"\n'):
                 yield Result(UNFINISHED, "failed", message="pytest ended before its session did")
+            elif b'"status is not that of the tests"\n' in report and not completed.ok:
+                message = f"Apart from any test's failure, pytest ended with status {completed.status}."
+                yield Result(OUTSIDE, "failed", message=message)
 
     def writes_result_lines(self, project: Project) -> bool:
         return True
@@ -148,25 +187,28 @@ class PythonToolchain(Toolchain):
         return "Python " + ", ".join(versions)
 
 
-def _checker_settings(path: str, content: bytes | None) -> list[Any]:
-    """The parts of a mixed file that steer pytest and its plugins, linters and type checkers."""
-    text = (content or b"").decode("utf-8-sig", errors="replace")
-    if path.endswith(".toml"):
-        data = tomllib.loads(text)
-        return [
-            {name: table for name, table in dig(data, "tool").items() if CHECKER_NAME.match(name)},
-            dig(data, "project", "entry-points", "pytest11"),
-            dig(data, "tool", "poetry", "plugins", "pytest11"),
-        ]
-    parser = configparser.RawConfigParser(strict=False)
-    try:
-        parser.read_file(text.splitlines())  # lines end where pytest takes them to
-    except configparser.MissingSectionHeaderError:
-        raise
-    except configparser.ParsingError:
-        logger.info("%s has a line that is not valid INI. pytest may accept it, so the rest is compared.", path)
-    sections = {name: dict(parser[name]) for name in parser.sections() if CHECKER_NAME.search(name)}
-    return [sections, parser.get("options.entry_points", "pytest11", fallback="")]
+def _checker_tables(attempt: dict[str, Any], merged: dict[str, Any]) -> list[Keys]:
+    """The parts of pyproject.toml that steer pytest and its plugins, linters and type checkers."""
+    tools = [name for name in (*dig(attempt, "tool"), *dig(merged, "tool")) if CHECKER_NAME.match(name)]
+    plugins = [("project", "entry-points", "pytest11"), ("tool", "poetry", "plugins", "pytest11")]
+    return [*(("tool", name) for name in dict.fromkeys(tools)), *plugins]
+
+
+def _pytest_options(arguments: Sequence[str]) -> Iterator[str]:
+    """Those that bear on results. Files are ownbench's to choose."""
+    words = iter(arguments)
+    for word in words:
+        if word in PYTEST_OPTIONS_WITH_VALUE:
+            yield from (word, next(words, ""))
+        elif word.startswith("-") and not DROPPED_PYTEST_OPTION.match(word):
+            yield word
+
+
+def _dropped_requirements(project: Project, requirements: PythonRequirements) -> list[str]:
+    """Those of the snapshot that the fix did away with. Another fix may keep them."""
+    before = PythonRequirements(replace(project, tree=project.snapshot))
+    kept = {Requirement(line).name for line in requirements.declared}
+    return [line for line in before.declared if Requirement(line).name not in kept]
 
 
 def _project_argument(requirements: PythonRequirements) -> str:

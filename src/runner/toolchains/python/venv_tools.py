@@ -52,21 +52,37 @@ def build_requirements(pyproject: Path) -> list[str]:
     return listed + [extra for tool, extra in implied.items() if any(name.startswith(tool) for name in listed)]
 
 
+def outdated_pytest() -> None:
+    """If pytest cannot run here, print what to upgrade, and fail. Version 4.6 is the last to run old suites."""
+    versions = {one.metadata["Name"].lower(): one.version for one in distributions(path=[str(PACKAGES)])}
+    major = int(versions.get("pytest", "0").partition(".")[0])
+    if major >= 3 and b"1 failed" in run_pytest():
+        return
+    print(f"pytest=={versions['pytest']}" if major >= 5 else "pytest>=4.6,<5")
+    print(*(name for name in versions if name.startswith(("pytest-", "pytest_"))), sep="\n")
+    sys.exit(1)
+
+
+def run_pytest() -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "test_warm.py").write_text("def test_fails():\n    assert [1] == [2]\n")
+        return subprocess.run([sys.executable, "-c", WARM_UP], cwd=folder, capture_output=True).stdout
+
+
 def link_project() -> None:
     (PACKAGES / "ownbench_project.pth").write_text(LINK)
 
 
 def compile_packages() -> None:
     compileall.compile_dir(PACKAGES, quiet=2, rx=COMPILED_BY_USE)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "test_warm.py").write_text("def test_fails():\n    assert [1] == [2]\n")
-        subprocess.run([sys.executable, "-c", WARM_UP], cwd=folder, capture_output=True)
+    run_pytest()
 
 
 if __name__ == "__main__":
     commands = {
         "date": date,
         "local-projects": local_projects,
+        "outdated-pytest": outdated_pytest,
         "link-project": link_project,
         "compile": compile_packages,
     }

@@ -33,16 +33,16 @@ def with_tests_of(attempt: bytes | None, merged: bytes | None) -> bytes | None:
     """The attempt's file with the merged file's tests. Tests have no place in a file that the attempt lacks."""
     attempt_file = read_items((attempt or b"").removeprefix(BOM_UTF8))
     merged_file = read_items((merged or b"").removeprefix(BOM_UTF8))
-    if _is_all_tests(merged_file):
+    if is_all_tests(merged_file):
         return merged
-    if merged is None and _is_all_tests(attempt_file):
+    if merged is None and is_all_tests(attempt_file):
         return None
     if attempt is None or _test_texts(attempt_file) == _test_texts(merged_file):
         return attempt
     return _replace_tests(attempt_file, merged_file)
 
 
-def _is_all_tests(file: RustScope) -> bool:
+def is_all_tests(file: RustScope) -> bool:
     """Whether it is the file of a test module: its tests stand at the top level, and it offers nothing."""
     if file.is_cfg_test:
         return True

@@ -10,9 +10,15 @@ from typing import Any
 
 from runner.records import digest
 from runner.storage.git import Tree
+from runner.toolchains.mixed_files import Keys, find_value
 
 DESCRIPTIVE = ("version", "authors", "categories", "description", "documentation", "keywords", "metadata", "readme")
-DEPENDENCIES = ("dependencies", "build-dependencies", "features")
+RUNNER_KEYS: tuple[Keys, ...] = (
+    *((name,) for name in ("test", "bench", "example", "dev-dependencies", "profile", "patch", "replace", "lints")),
+    *(("lib", name) for name in ("test", "harness", "doctest")),
+    *(("package", name) for name in ("autotests", "version", "edition")),
+    *(("workspace", name) for name in ("members", "exclude", "default-members", "package", "lints")),
+)
 USER_AND_PASSWORD = re.compile(r"(?<=://)[^/@]*:[^/@]*@")
 
 
@@ -60,20 +66,25 @@ def dependency_key(path: str, text: str) -> str:
     return digest(text)
 
 
-def hold_out(attempt: bytes | None, merged: bytes | None) -> bytes | None:
-    """The attempt's manifest stands if all that it adds to the merged one is dependencies and features."""
-    if attempt is None:
-        return merged
-    if merged is None:
-        return attempt
-    attempt_manifest = _without_descriptions(read_toml(attempt.decode(errors="replace")))
-    merged_manifest = _without_descriptions(read_toml(merged.decode(errors="replace")))
-    for section in DEPENDENCIES:
-        given = attempt_manifest.pop(section, {})
-        needed = merged_manifest.pop(section, {})
-        if not isinstance(given, dict) or any(given.get(name) != value for name, value in needed.items()):
-            return merged
-    return attempt if attempt_manifest == merged_manifest else merged
+def runner_parts(attempt: dict[str, Any], merged: dict[str, Any]) -> Iterator[Keys]:
+    """What decides how tests are built and run, and any dependency or feature that only the merged fix has."""
+    yield from RUNNER_KEYS
+    tables: list[Keys] = [("dependencies",), ("build-dependencies",), ("features",), ("workspace", "dependencies")]
+    for target in {**attempt.get("target", {}), **merged.get("target", {})}:
+        yield "target", target, "dev-dependencies"
+        tables.append(("target", target, "dependencies"))
+    for table in tables:
+        for name in find_value(merged, table) or ():
+            keys = (*table, name)
+            # Of a dependency, the environment has the merged fix's version.
+            other_version = table != ("features",) and _version(attempt, keys) != _version(merged, keys)
+            if other_version or find_value(attempt, keys) is None:
+                yield keys
+
+
+def _version(manifest: dict[str, Any], keys: Keys) -> object:
+    dependency = find_value(manifest, keys)
+    return dependency.get("version") if isinstance(dependency, dict) else dependency
 
 
 def features_to_enable(manifest: dict[str, Any], test_target: str, named_in_tests: Iterable[str]) -> Iterator[str]:

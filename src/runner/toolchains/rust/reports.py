@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
-from runner.toolchains.base import UNFINISHED, Project, Result, Status
+from runner.toolchains.base import OUTSIDE, UNFINISHED, Project, Result, Status
 
 STATUSES: dict[str, Status] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
 # A message of several lines can stand between the status and the name.
@@ -27,6 +27,9 @@ def read_results(project: Project, reports: Mapping[str, bytes], output: str) ->
         # A library's tests are one program. If it did not compile, those of other files must not count as targets.
         in_chosen_files = [result for result in results if result.file in chosen]
         yield from in_chosen_files or results
+        if f"{program}.outside" in texts:
+            message = f"The test program ended with status {texts[f'{program}.outside'].strip()}."
+            yield Result(f"{root}::{OUTSIDE}", "failed", message=message)
     if "unfinished" in texts:
         yield Result(UNFINISHED, "failed", message="A test program ended in an abort or an exit.")
 

@@ -8,7 +8,16 @@ head -n 1 "$program.files" >"$report.root"
 ! grep -qxFf "$OWNBENCH_REPORTS/done" "$report.root" || exit 0
 
 "$program" --list --format terse "$@" | sed -n 's/: test$//p' >"$report.listed"
-"$program" --logfile "$report.log" "$@"; status=$?
+# The log goes through a pipe, so the program cannot rewrite it as it ends.
+rm -f "$program.pipe"; mkfifo "$program.pipe"; exec 8>&1
+log=$(
+  exec 7<>"$program.pipe" 9<"$program.pipe"; cat <&9 7>&- &
+  "$program" --logfile "$program.pipe" "$@" >&8 7>&- 9<&-; status=$?
+  exec 7>&-; wait; exit $status
+); status=$?
+printf '%s\n' "$log" >"$report.log"
+# A program with a harness of its own, or one that crashes as it ends, has only its status to show for it.
+[ $status = 0 ] || { [ $status = 101 ] && grep -q '^failed' "$report.log"; } || echo $status >"$report.outside"
 # An abort, an exit or a stack overflow ends the whole process, so the tests left without a verdict run one by one.
 sed 's/.* //' "$report.log" >"$program.finished"
 grep -vxFf "$program.finished" "$report.listed" | while read -r name; do

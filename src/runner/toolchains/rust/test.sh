@@ -15,6 +15,8 @@ chmod +x "$in/compile_target.sh"
 export RUSTC_WORKSPACE_WRAPPER="$in/compile_target.sh" RUST_BACKTRACE=0
 export OWNBENCH_RUNNER_VARIABLE="CARGO_TARGET_$(rustc -vV | sed -n 's/^host: //p' | tr 'a-z.-' 'A-Z__')_RUNNER"
 export "$OWNBENCH_RUNNER_VARIABLE=sh $in/run_target.sh"
+# The snapshot's own manifest may lack a feature that came with the fix.
+if [ -n "$features" ] && cargo tree --workspace --features "$features" >/dev/null 2>&1; then set -- --features "$features" "$@"; fi
 # A file under tests/ is a target of its own, unless the manifest says otherwise.
 cargo test --workspace --no-fail-fast ${targets:---tests} "$@"; status=$?
 if [ -n "$targets" ] && ! ls "$OWNBENCH_REPORTS"/*.root >/dev/null 2>&1; then

@@ -8,11 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from runner.sandbox.base import Recipe
-from runner.sandbox.session import CommandResult
+from runner.sandbox.session import CommandResult, exports
 from runner.storage.git import Tree
 from runner.toolchains.base import Project, Result, Role, Selection, TestCommand, Toolchain, resource
-from runner.toolchains.compiled import PREPARE, changed_files, files_under, snapshot_manifests
+from runner.toolchains.compiled import PREPARE, changed_files, snapshot_manifests
+from runner.toolchains.declared_commands import TEST_VERB, declared_command
+from runner.toolchains.mixed_files import with_toml_parts
 from runner.toolchains.rust import compilers, inline_tests, manifests
+from runner.toolchains.rust.items import read_items
 from runner.toolchains.rust.reports import read_results
 
 logger = logging.getLogger(__name__)
@@ -82,7 +85,7 @@ class RustToolchain(Toolchain):
         return None if package is None else manifests.workspace_of(tree, package)
 
     def dependency_files(self, tree: Tree, root: str) -> Sequence[str]:
-        found = filter(DEPENDENCY_FILE.search, files_under(tree, root))
+        found = filter(DEPENDENCY_FILE.search, tree.under(root))
         return [path for path in found if self.root(tree, path) == root and "vendor" not in path.split("/")]
 
     def dependency_key(self, tree: Tree, path: str) -> str:
@@ -91,7 +94,19 @@ class RustToolchain(Toolchain):
     def hold_out(self, path: str, attempt: bytes | None, merged: bytes | None) -> bytes | None:
         if path.endswith(".rs"):
             return inline_tests.with_tests_of(attempt, merged)
-        return manifests.hold_out(attempt, merged)
+        if attempt is None or merged is None:
+            return attempt or merged
+        return with_toml_parts(attempt, merged, manifests.runner_parts)
+
+    def ships(self, tree: Tree, path: str) -> bool | None:
+        """A module that the one above it declares, other than for tests only."""
+        folder, name = posixpath.split(path.removesuffix(".rs"))
+        parents = [posixpath.join(folder, file) for file in ("lib.rs", "main.rs", "mod.rs")] + [f"{folder}.rs"]
+        items = [item for parent in parents if parent in tree for item in read_items(tree.read(parent) or b"").items]
+        if not any(item.header[-3:] == ("mod", name, ";") and not item.is_test for item in items):
+            return None
+        files = [read_items(tree.read(file) or b"") for file in (f"{folder}/{name}.rs", f"{folder}/{name}/mod.rs")]
+        return not any(map(inline_tests.is_all_tests, files))
 
     def has_tests(self, path: str, content: bytes) -> bool:
         return path.endswith(".rs") and b"test" in content and bool(inline_tests.test_spans(content))
@@ -139,9 +154,9 @@ class RustToolchain(Toolchain):
 
     def test(self, project: Project, selection: Selection) -> TestCommand:
         changed_tests = self._changed_tests(project)
-        arguments = list(project.settings.test_args)
-        if features := self._features(project, changed_tests):
-            arguments = ["--features", ",".join(features), *arguments]
+        declared = declared_command(project, TEST_VERB)
+        arguments = [*declared.options("--features", "--all-features"), *project.settings.test_args]
+        features = shlex.quote(",".join(self._features(project, changed_tests)))
         scratch = {
             "hosts": _listing(project, self._canary_hosts(project, changed_tests) if selection.canary else ()),
             "chosen": _listing(project, selection.files),
@@ -151,13 +166,13 @@ class RustToolchain(Toolchain):
             "canary.rs": CANARY.encode(),
         }
         targets = shlex.quote(_target_options(selection.files))
-        inputs = f"letters={selection.canary} targets={targets}; set -- {shlex.join(arguments)}\n"
-        return TestCommand(inputs + resource(__package__, "test.sh").decode(), scratch)
+        inputs = f"letters={selection.canary} targets={targets} features={features}; set -- {shlex.join(arguments)}\n"
+        return TestCommand(exports(declared.variables) + inputs + resource(__package__, "test.sh").decode(), scratch)
 
     def _changed_tests(self, project: Project) -> dict[str, bytes]:
         """The test code of each file with tests that the fix changed."""
         tests = {}
-        for path in files_under(changed_files(project), project.root):
+        for path in sorted(set(changed_files(project)).intersection(project.tree.under(project.root))):
             if not path.endswith(".rs"):
                 continue
             source = project.tree.read(path) or b""
@@ -180,7 +195,7 @@ class RustToolchain(Toolchain):
 
     def _canary_hosts(self, project: Project, changed_tests: Iterable[str]) -> list[str]:
         """The files to plant the canary in. It would not compile in one that gives up the prelude."""
-        roots = filter(CRATE_ROOT.search, files_under(project.tree, project.root))
+        roots = filter(CRATE_ROOT.search, project.tree.under(project.root))
         hosts = {path for path in (*changed_tests, *roots) if self.role(path) in ("test", "mixed")}
         return sorted(path for path in hosts if "no_implicit_prelude" not in project.tree.text(path))
 

@@ -15,7 +15,7 @@ let started = 0;
 
 // The planted test goes at the end of a real file, where it shares the modules that the file has loaded.
 function withCanary(runner, files, action) {
-  const candidates = runner.canary ? files.filter((file) => fs.existsSync(file) && !/-d\.\w+$/.test(file)) : [];
+  const candidates = runner.canary && canary ? files.filter((file) => fs.existsSync(file) && !/-d\.\w+$/.test(file)) : [];
   const originals = candidates
     .map((file) => [file, fs.readFileSync(file)])
     .filter(([, text]) => DECLARES_TESTS.test(text));

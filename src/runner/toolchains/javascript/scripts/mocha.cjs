@@ -71,12 +71,12 @@ module.exports = function Reporter(runner) {
     const original = (test.retriedTest && test.retriedTest()) || test;
     if (!recorders.has(original)) claim(original);
     recorders.get(original)(status, error);
-    if (status === "failed" && !titles(test).includes(canary))
+    if (status === "failed" && !(canary && titles(test).includes(canary)))
       console.log(`FAILED ${titles(test).join(" > ")}\n`, error);
   };
   const neverBail = (suite) => suite.bail(false).suites.forEach(neverBail);
   neverBail(runner.suite);
-  plant(runner.suite);
+  if (canary) plant(runner.suite);
   runner.suite.eachTest(claim); // before any runs, so that one that never does leaves its id unused
   runner.on("pass", record("passed")).on("fail", record("failed")).on("pending", record("skipped"));
   runner.on("end", () => writeFileSync(finished, ""));

@@ -15,10 +15,11 @@ module.exports = async function* report(events) {
     const { error, type: kind } = data.details || {};
     let status = type === "test:pass" ? "passed" : "failed";
     if (data.skip || data.todo) status = "skipped";
-    if (status === "failed" && !data.name.includes(canary)) yield `FAILED ${data.name}: ${error && error.message}\n`;
+    if (status === "failed" && !(canary && data.name.includes(canary)))
+      yield `FAILED ${data.name}: ${error && error.message}\n`;
     if (path.resolve(data.name) === files[0]) {
       if (status === "failed") failFile(files[0], error);
-    } else if (kind !== "suite") {
+    } else if (kind !== "suite" || (status === "failed" && error && error.failureType === "hookFailed")) {
       announce(files[0], [...titles.slice(0, data.nesting), data.name])(status, error);
     }
   }

@@ -4,8 +4,11 @@ const { openSync, writeSync } = require("fs");
 const path = require("path");
 
 const { stringify } = JSON;
-const { OWNBENCH_WORK: work, OWNBENCH_REPORTS: reports } = process.env;
+const { OWNBENCH_WORK: work, OWNBENCH_REPORTS: reports, OWNBENCH_LIVE: pipe } = process.env;
 const report = openSync(path.join(reports, `${process.pid}.jsonl`), "a");
+const live = pipe && openSync(pipe, "w");
+const STATUSES = { passed: "passed", failed: "failed" };
+const line = (...parts) => `[${parts.map((part) => stringify(part)).join(",")}]\n`;
 const seen = new Map();
 
 function write(test, status, file, problem) {
@@ -15,7 +18,8 @@ function write(test, status, file, problem) {
     .replace(/\n\s+at .*/g, "")
     .trim()
     .slice(0, 2000);
-  writeSync(report, `[${[test, status, file, message].map((part) => stringify(part)).join(",")}]\n`);
+  if (live && status !== "passed") writeSync(live, line(test, status, file, ""));
+  writeSync(report, line(test, status, file, message));
 }
 
 // Claims an id, and returns the function that records its result. Tests that share a title are told apart by order.
@@ -27,7 +31,16 @@ exports.announce = (absolute, titles) => {
   return (status, problem) => write(test, status, file, problem);
 };
 
+exports.failRun = (problem) => write("(outside any test)", "failed", "", problem);
+
 exports.failFile = (absolute, problem) => {
   const file = path.relative(work, absolute);
   write(file, "failed", file, problem);
+};
+
+// Results in the form that jest and vitest give them. `problem` is the file's own, as when it does not load.
+exports.recordFile = (absolute, tests, problem) => {
+  if (problem) exports.failFile(absolute, problem);
+  for (const { ancestorTitles, title, status, failureMessages } of tests)
+    exports.announce(absolute, [...ancestorTitles, title])(STATUSES[status] || "skipped", (failureMessages || [])[0]);
 };

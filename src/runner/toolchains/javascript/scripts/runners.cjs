@@ -3,10 +3,9 @@
 const fs = require("fs");
 const { createRequire } = require("module");
 const path = require("path");
-const { announce, failFile } = require("./record.cjs");
+const { recordFile } = require("./record.cjs");
 
 const here = (name) => path.join(__dirname, name);
-const STATUSES = { passed: "passed", failed: "failed" };
 
 // As one number that can be compared: version 1.1 gives 1.01.
 function version(batch, name) {
@@ -15,15 +14,11 @@ function version(batch, name) {
   return major + minor / 100;
 }
 
-// jest's report, which vitest writes too.
+// vitest writes it from its main process, in which no test runs.
 function readReport({ finished }) {
   for (const { name, status, message, assertionResults } of JSON.parse(fs.readFileSync(finished, "utf8")).testResults) {
-    if (!assertionResults.length && status === "failed") failFile(name, message);
-    for (const test of assertionResults)
-      announce(name, [...test.ancestorTitles, test.title])(
-        STATUSES[test.status] || "skipped",
-        (test.failureMessages || [])[0],
-      );
+    const failsByItself = status === "failed" && !assertionResults.some((test) => test.status === "failed");
+    recordFile(name, assertionResults, failsByItself && (message || "A hook failed."));
   }
 }
 
@@ -33,12 +28,11 @@ const expectations = (test, expect, canary) =>
     .join(" ");
 
 exports.jest = {
-  readReport,
   command: (batch) => [
     ...batch.program,
     ...batch.options,
-    ...["--ci", "--runInBand", "--forceExit", "--bail=0", "--coverage=false", "--watchman=false", "--passWithNoTests"],
-    ...["--reporters=default", "--json", `--outputFile=${batch.finished}`, "--runTestsByPath", ...batch.files],
+    ...["--runInBand", "--forceExit", "--bail=0", "--coverage=false", "--watchman=false", "--passWithNoTests"],
+    ...["--reporters=default", `--reporters=${here("jest.cjs")}`, "--runTestsByPath", ...batch.files],
   ],
   canary: (canary) => `if (typeof test === "function") { ${expectations("test", "expect", canary)} }`,
 };
@@ -53,7 +47,7 @@ exports.vitest = {
       ...batch.files,
       ...batch.options.filter((option) => option !== "typecheck"),
       ...["--allowOnly", "--passWithNoTests", "--reporter=json", `--outputFile=${batch.finished}`],
-      ...(installed >= 0.31 ? ["--bail=0"] : []),
+      ...(installed >= 0.31 ? ["--bail=0", `--reporter=${here("vitest.mjs")}`] : []),
       ...(installed >= 1.01 ? ["--no-file-parallelism", "--coverage.enabled=false"] : []),
     ];
   },

@@ -53,6 +53,7 @@ Test.prototype.emit = function (event, value) {
 // A harness of its own can still be given tests when the file's have ended and nothing else is left to do.
 process.once("beforeExit", () => {
   if (running) return;
+  if (!canary) return writeFileSync(finished, "");
   const harness = tape.createHarness();
   harness.createStream().resume();
   for (const check of ["equal", "deepEqual"])
