@@ -4,6 +4,13 @@ if [ -f mvnw ] && MAVEN_USER_HOME="$OWNBENCH_ENV/maven" sh mvnw --version; then
   for program in $(find "$OWNBENCH_ENV/maven" -path '*/bin/mvn'); do BUILDER_HOME=${program%/bin/mvn}; done
 fi
 [ -n "$BUILDER_HOME" ] || BUILDER_HOME=$(home_of mvn)
+# Many plugins refuse Maven 3.8, which is Debian's. On the second try it fetches its successor.
+if [ -n "$LENIENT" ] && [ ! -f mvnw ] && "$BUILDER_HOME/bin/mvn" --version | grep -q 'Maven 3\.[0-8]\.'; then
+  newer=3.9.16
+  (cd "$in" && MAVEN_OPTS= "$BUILDER_HOME/bin/mvn" --batch-mode --quiet \
+    org.apache.maven.plugins:maven-dependency-plugin:3.6.1:unpack -DoutputDirectory="$OWNBENCH_ENV/maven" \
+    -Dartifact="org.apache.maven:apache-maven:$newer:tar.gz:bin") && BUILDER_HOME="$OWNBENCH_ENV/maven/apache-maven-$newer"
+fi
 "$JDK/bin/javac" -nowarn -proc:none -cp "$BUILDER_HOME/lib/*" -d "$OWNBENCH_ENV/classes" "$in/Adjustments.java"
 cat >"$OWNBENCH_ENV/classes/META-INF/plexus/components.xml" <<END
 <component-set><components><component>
