@@ -159,6 +159,7 @@ def test_a_workspace_tests_a_package_against_its_patched_neighbour(product, tmp_
         ({"test": "run-s test:*", "test:a": "vitest run src | tee log"}, "vitest", (), ("src",)),
         ({"test": "jest -w 2 -u --ci --testTimeout 9"}, "jest", ("--ci", "--testTimeout", "9"), ()),
         ({"test": "mocha -w -u tdd --check-leaks spec"}, "mocha", ("-u", "tdd", "--check-leaks"), ("spec",)),
+        ({"test": "jest --coverageReporters text --testEnvironment node"}, "jest", ("--testEnvironment", "node"), ()),
         ({"test": "jest 2>&1 | tee log"}, "jest", (), ()),
     ],
 )
@@ -167,6 +168,19 @@ def test_scripts_are_followed_to_their_runner(scripts, runner, options, patterns
     assert found.runner == runner
     assert found.options == options
     assert found.patterns == patterns
+
+
+def test_set_up_steps_run_as_written_and_none_of_them_blocks():
+    scripts = {
+        "pretest": "export TZ=UTC && cp src/*.json lib/ && node make.js > lib/a.js && eslint .",
+        "test": "npm run test:browser && node server.js & mocha",
+        "test:browser": "karma start",
+    }
+    assert commands.builds_before_tests(NpmPackage("", {"scripts": scripts})) == [
+        "env TZ=UTC sh -c 'cp src/*.json lib/'",
+        "env TZ=UTC sh -c 'node make.js > lib/a.js'",
+        "(env sh -c 'node server.js' >/dev/null 2>&1 &)",
+    ]
 
 
 IMPORTS = """import a, { type T } from "a"; import "b"; import c = require("c"); export * from "d";

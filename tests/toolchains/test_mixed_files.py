@@ -45,3 +45,9 @@ def test_a_damaged_file_stays_as_it_is_or_gets_the_runners_part(toolchain, path,
     attempt = whole[:cut] + junk + whole[cut:]
     graded = toolchain().hold_out(path, attempt, template.format("fixed", "strict").encode())
     assert graded == attempt or b"strict" in graded
+
+
+def test_a_pom_gets_the_versions_that_its_other_modules_may_use():
+    pom = b"<project><properties><assertj.version>%d</assertj.version></properties></project>"
+    for attempt in (b"<project/>", pom % 2):
+        assert JavaToolchain().hold_out("pom.xml", attempt, pom % 3) == pom % 3

@@ -10,6 +10,7 @@ from runner.environments.testbed import Testbed, TestRun
 from runner.sandbox.base import Recipe
 from runner.sandbox.layers import Layer, LayerCache
 from runner.sandbox.session import Session, exports
+from runner.storage.git import File
 from runner.toolchains.base import Project, Selection, Toolchain
 from runner.toolchains.command import CommandToolchain
 from runner.toolchains.file_roles import FileRoles, dependency_files
@@ -79,6 +80,12 @@ class TaskEnvironment:
         """What builds and tests leave behind, in .gitignore syntax from the top of the repository."""
         root = f"/{self.project.root}".rstrip("/")
         return [root + pattern if pattern.startswith("/") else pattern for pattern in self.toolchain.ignored_files]
+
+    def with_held_out_tests(self, tree: str) -> str:
+        """A tree's source, with the merged fix's tests."""
+        joined = self.store.tree(self.roles.with_tests_of(self.store, tree, self.project.tree.id))
+        edits = self.toolchain.fit_tests(self.project, joined)
+        return self.store.edit(joined.id, {path: File(data) for path, data in edits.items()})
 
     @contextmanager
     def open(self, tree: str, more_layers: Sequence[Layer] = ()) -> Iterator[Testbed]:

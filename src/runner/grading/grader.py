@@ -16,7 +16,6 @@ from runner.grading.suites import check_suite, check_targets
 from runner.grading.verdicts import hit_a_limit, may_be_the_machines
 from runner.records import Verdict, digest
 from runner.sandbox.session import MB, SandboxLostError
-from runner.storage.git import File
 from runner.toolchains.base import Selection
 
 logger = logging.getLogger(__name__)
@@ -77,9 +76,7 @@ class Grader:
             return patched
         if self._spec.scripts:
             return env.roles.with_tests_of(env.store, patched, self._spec.snapshot, keep_new_tests=True)
-        tree = env.store.tree(env.roles.with_tests_of(env.store, patched, env.project.tree.id))
-        edits = env.toolchain.fit_tests(env.project, tree)
-        return env.store.edit(tree.id, {path: File(data) for path, data in edits.items()})
+        return env.with_held_out_tests(patched)
 
     def grade_tree(self, tree: str) -> Verdict:
         """The verdict on a tree that already holds the task's tests."""

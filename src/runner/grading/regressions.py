@@ -134,7 +134,7 @@ class RegressionCheck:
 
         still_running = files_with("passed", self._first_results)
         if still_running.intersection(files.values()):
-            before = _results(self._run(env.roles.with_tests_of(env.store, snapshot, self._merged_fix), self._suite))
+            before = _results(self._run(env.with_held_out_tests(snapshot), self._suite))
             ran_in_both = still_running & files_with("passed", before)
             excused |= {test for test, file in files.items() if file in ran_in_both and test not in before}
         return [test for test in suspects if test not in excused]

@@ -12,10 +12,12 @@ from runner.toolchains.base import Project
 
 MAKE_RECIPE = re.compile(r"^(?:test|tests|check)\s*:(?!=).*\n((?:\t.*\n?)+)", re.M)
 TOX_DEFAULT = re.compile(r"\{(?:posargs|env:\w+):([^{}]*)\}")
+TOX_NOTHING = re.compile(r"\{posargs\}|\{(toxinidir|tox_root)\}/")
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*) *= *(.*)")
 NOT_LITERAL = re.compile(r"[{}$`]")
 TEST_VERB = re.compile("test")  # as in `go test` and `$(CARGO) test`
 TAKE_A_VALUE = ("-tags", "--tags", "--features")
+MAY_TAKE_A_VALUE = re.compile(r"-\w|-tags|--[\w-]+")
 PLACEHOLDER = "{}"
 
 
@@ -56,7 +58,7 @@ def _commands(project: Project) -> Iterator[tuple[str, dict[str, str]]]:
     )
     for line in tox.get("testenv", "commands", fallback="").replace("\\\n", " ").splitlines():
         if not line.partition(" ")[0].endswith(":"):  # `py38: pytest` is for some environments only
-            yield TOX_DEFAULT.sub(r"\1", line), dict(variables)
+            yield TOX_NOTHING.sub("", TOX_DEFAULT.sub(r"\1", line)), dict(variables)
     for recipe in MAKE_RECIPE.findall(project.text("Makefile").replace("\\\n", " ")):
         yield from ((line, {}) for line in recipe.splitlines())
 
@@ -73,10 +75,9 @@ def _literal_arguments(words: list[str]) -> list[str]:
         if word in ("&&", "||", ";", "|") or word.startswith((">", "2>")):
             break
         kept.append(PLACEHOLDER if NOT_LITERAL.search(word) else word)
-    # A short option goes with the value that it lost.
-    lost = {
-        place - 1
-        for place, word in enumerate(kept)
-        if word == PLACEHOLDER and place and (len(kept[place - 1]) == 2 or kept[place - 1] in TAKE_A_VALUE)
-    }
-    return [word for place, word in enumerate(kept) if word != PLACEHOLDER and place not in lost]
+    # An option goes with the value that it may have lost.
+    return [
+        word
+        for word, following in pairwise([*kept, ""])
+        if word != PLACEHOLDER and not (following == PLACEHOLDER and MAY_TAKE_A_VALUE.fullmatch(word))
+    ]

@@ -99,10 +99,10 @@ class FileRoles:
         return store.edit(tree, edits)
 
     def _is_new_source(self, patched: Tree, path: str) -> bool:
-        """A patch may make a package of its own and call it `spec`. Only the patched tree can show what that is."""
+        """A patch may add a package called `spec`, or data beside tests. Only the patched tree shows what it is."""
         if not self._tree or self._tree.under(up_to_test_folder(path)) or path in self._tree:
             return False
-        return FileRoles(self._toolchain, self._settings, patched).is_source_despite_its_name(path)
+        return FileRoles(self._toolchain, self._settings, patched).role(path) in ("source", "mixed")
 
     def _mixed_file(self, store: GitStore, change: FileChange) -> Entry | File | None:
         modes = [entry.mode for entry in (change.before, change.after) if entry]

@@ -19,6 +19,7 @@ from runner.sandbox.session import SandboxLostError
 from runner.tasks.drop_reasons import DropError, DropReason
 from runner.tasks.stages import Candidate, FixFiles, Validation
 from runner.tasks.validation.suites import SuiteValidation
+from runner.toolchains.base import Selection
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +34,7 @@ def validate_change(
             validation = _validate_in(shared, candidate, gates)
         except DropError as first:
             wide = environments.for_trees(specs.wide, candidate.snapshot, candidate.solution)
-            layers = environments.layers
-            if not first.reason.value.widen or layers.key(wide.recipe) == layers.key(shared.recipe):
+            if not first.reason.value.widen or _set_up(environments, wide) == _set_up(environments, shared):
                 raise
             logger.warning("Trying %s again with more dependencies, after: %s", candidate.id, first.detail)
             try:
@@ -46,6 +46,10 @@ def validate_change(
                 raise
     Grader(environments, validation.grading).record_passing_control()
     return validation
+
+
+def _set_up(environments: EnvironmentFactory, env: TaskEnvironment) -> tuple[str, str]:
+    return environments.layers.key(env.recipe), env.test_runner.test(env.project, Selection()).script
 
 
 def _validate_in(env: TaskEnvironment, candidate: Candidate, gates: Mapping[str, str]) -> Validation:

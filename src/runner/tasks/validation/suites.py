@@ -27,7 +27,7 @@ class SuiteValidation:
         self._published_targets = published_targets
         self._snapshot = env.project.snapshot
         self._fixed = env.project.tree.id
-        self._unfixed = env.roles.with_tests_of(env.store, self._snapshot.id, self._fixed)
+        self._unfixed = env.with_held_out_tests(self._snapshot.id)
         changes = env.store.changes(self._snapshot.id, self._fixed)
         self._changed_roles = {change.path: env.roles.role(change.path) for change in changes}
         test_roles = {change.path: env.roles.test_change(env.store, change) for change in changes}

@@ -13,22 +13,19 @@ SPECS = ("var_spec", "const_spec", "type_spec", "type_alias")
 
 def without_name_clashes(snapshot: Tree, patched: Tree) -> dict[str, bytes]:
     """The test files of each package in which the patch's source declares one of their names, with it changed."""
-    changed = [change.path for change in patched.store.changes(snapshot.id, patched.id) if change.after]
+    changes = patched.store.changes(snapshot.id, patched.id)
     edits: dict[str, bytes] = {}
-    for path in changed:
-        if not path.endswith(".go") or path.endswith("_test.go"):
-            continue
-        source = parse("go", patched.read(path) or b"")
-        folder = posixpath.dirname(path)
-        beside = [
-            test for test in patched.under(folder) if test.endswith("_test.go") and posixpath.dirname(test) == folder
-        ]
-        contents = {test: edits.get(test) or patched.read(test) or b"" for test in beside}
-        roots = {test: parse("go", content) for test, content in contents.items()}
-        tests = {test: root for test, root in roots.items() if _package(root) == _package(source)}
-        clashes = _declared(source) & set().union(*map(_declared, tests.values()))
-        if clashes:
-            edits |= {test: _renamed(contents[test], root, clashes) for test, root in tests.items()}
+    for folder in {posixpath.dirname(change.path) for change in changes if change.path.endswith(".go")}:
+        files = [path for path in patched.under(folder) if path.endswith(".go") and posixpath.dirname(path) == folder]
+        contents = {path: patched.read(path) or b"" for path in files}
+        roots = {path: parse("go", content) for path, content in contents.items()}
+        for package in set(map(_package, roots.values())):
+            own = [path for path in files if _package(roots[path]) == package]
+            tests = [path for path in own if path.endswith("_test.go")]
+            in_tests = {name for path in tests for name in _declared(roots[path])}
+            clashes = {name for path in own if path not in tests for name in _declared(roots[path])} & in_tests
+            if clashes:
+                edits |= {path: _renamed(contents[path], roots[path], clashes) for path in tests}
     return edits
 
 

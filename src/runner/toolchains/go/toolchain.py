@@ -112,17 +112,16 @@ class GoToolchain(Toolchain):
         return "support" if HELPERS.search(path) else "source"  # packages named doc or spec are source too
 
     def ships(self, tree: Tree, path: str) -> bool | None:
-        """A package that is tested, as `client.go` is by `client_test.go`, or that the product imports."""
-        if path in tree or "testdata" in path.split("/"):
+        """A package that the product imports, or that others can and that has tests of its own."""
+        code = [file for file in tree.under(path) if file.endswith(".go") and not file.endswith("_test.go")]
+        if not code or "testdata" in path.split("/"):
             return False
-        files = set(tree.under(path))
-        if any(
-            f"{file.removesuffix('.go')}_test.go" in files and "package main" not in tree.text(file) for file in files
-        ):
+        tested = (file for file in code if posixpath.dirname(file) == path and f"{file[:-3]}_test.go" in tree)
+        if "internal" not in path.split("/") and any("package main" not in tree.text(file) for file in tested):
             return True
         module = super().root(tree, f"{path}/file") or ""
         imported = f"{module_path(tree, module)}/{path.removeprefix(module).lstrip('/')}"
-        return any(self.role(file) == "source" for file in tree.search(f'"{re.escape(imported)}[/"]'))
+        return any(self.role(file) == "source" for file in tree.search(f'"{re.escape(imported)}[/"]')) or None
 
     def fit_tests(self, project: Project, tree: Tree) -> Mapping[str, bytes]:
         return without_name_clashes(project.snapshot, tree)

@@ -24,11 +24,14 @@ def with_build_of(attempt: bytes | None, merged: bytes | None) -> bytes | None:
     build[:] = [*(node for node in build if _name(node) != "resources"), *own.findall("{*}build/{*}resources")]
 
     def is_the_products(node: Element) -> bool:
-        return f"${{{_name(node)}}}".encode() not in merged and not _name(node).lower().startswith(RUNNER_PROPERTIES)
+        name = _name(node)
+        steers_build = name.lower().startswith(RUNNER_PROPERTIES) or "version" in name.lower()
+        return not steers_build and f"${{{name}}}".encode() not in merged
 
+    # One that only the merged fix has stays, as its other modules may use it.
     properties = _section(result, "properties")
-    kept = [node for node in properties if not is_the_products(node)]
-    properties[:] = [*kept, *filter(is_the_products, own.findall("{*}properties/*"))]
+    products = {node.tag: node for node in own.findall("{*}properties/*") if is_the_products(node)}
+    properties[:] = ({node.tag: node for node in properties} | products).values()
 
     for same in (attempt, merged):
         if _outline(result) == _outline(fromstring(same)):

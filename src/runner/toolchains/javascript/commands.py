@@ -4,11 +4,12 @@ import fnmatch
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from runner.toolchains.javascript.manifests import NpmPackage
+from runner.toolchains.javascript.options import split_arguments
 
 RUNNERS = ("vitest", "jest", "mocha", "ava", "tape", "tap")
 RUNNER_OF_PROGRAM = {name: name for name in RUNNERS} | {"_mocha": "mocha", "ts-mocha": "mocha"}
@@ -23,45 +24,15 @@ TEST_SCRIPTS = ("test", "test:unit", "test-unit", "unit", "tests-only", "test:no
 MANAGER_PREFIX = re.compile(r"^\w*(npm|yarn)[: ](run )?")  # as in `concurrently npm:lint "yarn run unit"`
 SCRIPT_EXTENSION = re.compile(r"\.[cm]?js$")
 INHERITED_NODE_OPTIONS = re.compile(r"\$\{?NODE_OPTIONS\}?")
-# Options that watch, stop early, report, measure coverage, spread the work or rewrite snapshots.
-DROPPED_OPTION = re.compile(
-    r"--(no-)?(watch\w*|bail|ui|open|coverage(\..*)?|collect-?[cC]overage|update(-?[sS]napshots?)?|only-?[cC]hanged|changed"
-    r"|parallel|run-?[iI]n-?[bB]and|forbid-only|experimental-test-coverage|test-coverage-.*|check-coverage|100|verbose"
-    r"|(test-)?reporters?(-\w+)?|output-?[fF]ile(\..*)?|(max|min)-?[wW]orkers|jobs|shard|run|fail-fast)(=.*)?"
-)
-# Each runner has its own letters for them: jest's -w is --maxWorkers, and mocha's is --watch.
-LONG_NAMES = {
-    "jest": {
-        "-w": "--maxWorkers",
-        "-b": "--bail",
-        "-u": "--updateSnapshot",
-        "-o": "--onlyChanged",
-        "-i": "--runInBand",
-    },
-    "vitest": {"-w": "--watch", "-u": "--update"},
-    "mocha": {
-        "-w": "--watch",
-        "-b": "--bail",
-        "-R": "--reporter",
-        "-O": "--reporter-option",
-        "-p": "--parallel",
-        "-j": "--jobs",
-    },
-    "ava": {"-w": "--watch", "-u": "--update-snapshots"},
-    "tap": {"-w": "--watch", "-b": "--bail", "-R": "--reporter", "-j": "--jobs"},
-}
-DROPPED_OPTION_WITH_VALUE = re.compile(
-    r"--((test-)?reporters?(-\w+)?|output-?[fF]ile[\w.]*|(max|min)-?[wW]orkers|jobs|shard|coverage\.(?!enabled)[\w.]*)"
-)
-NUMBER_OR_FLAG = re.compile(r"\d+%?|true|false")
 CHECKER = re.compile(
     r"lint|prettier|format|\b(xo|standard|tsd|jshint|biome|knip|flow|audit|docs?)\b|check|types?\b|attw|editorconfig"
 )
-OPTION_WITH_VALUE = re.compile(
-    r"-[rctsgfp]|--(require|import|(experimental-)?loader|config|opts|timeout|slow|grep|fgrep|file|ignore|exclude|compilers"
-    r"|extension|root|rootDir|dir|env|env-file|environment|project|projects|selectProjects|pool|mode|conditions|tsconfig"
-    r"|test-?[tT]imeout|test-concurrency|testNamePattern|testPath\w+|retry|retries|match|globals?)"
+OTHER_RUNNER = re.compile(
+    r"\b(karma|cypress|playwright|wdio|nightwatch|testem|wtr|web-test-runner|jasmine|qunit|zuul)\b"
 )
+OTHER_TESTS = re.compile(r"browser|e2e|integration|bench")  # in a script's name
+# A command up to the next operator that is outside quotes, and that operator.
+SHELL_COMMAND = re.compile(r"""((?:"(?:[^"\\]|\\.)*"|'[^']*'|\\.|>&|&>|\|(?!\|)|[^&|;"'])+)(&&|\|\||;|&|$)""")
 
 
 @dataclass(frozen=True)
@@ -71,7 +42,9 @@ class ScriptCommand:
     words: list[str]
     variables: dict[str, str]
     callers: tuple[str, ...]  # the scripts that led to it, outermost first
+    text: str = ""  # as written
     is_hook: bool = False  # it is in a `pre` script
+    in_background: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,7 +86,8 @@ def builds_before_tests(package: NpmPackage) -> list[str]:
             steps.append(f"npm run {shlex.quote(build_scripts[0])}")
         elif _sets_up(command):
             assignments = [f"{name}={value}" for name, value in command.variables.items()]
-            steps.append(shlex.join(["env", *assignments, *command.words]))
+            step = shlex.join(["env", *assignments, "sh", "-c", command.text])
+            steps.append(f"({step} >/dev/null 2>&1 &)" if command.in_background else step)
     return list(dict.fromkeys(steps))
 
 
@@ -124,7 +98,10 @@ def _sets_up(command: ScriptCommand) -> bool:
     # `node FILE` in the test script itself may be the tests, and an install needs the network.
     is_before_tests = command.is_hook or program not in INTERPRETERS or "test" not in " ".join(command.words)
     is_checker = CHECKER.search(" ".join([*command.callers, *command.words[:2]]))
-    return is_before_tests and not is_checker and program not in (*MANAGERS, "cd", "echo", "exit")
+    runs_other_tests = OTHER_RUNNER.search(" ".join(command.words[:2])) or (
+        not command.is_hook and any(OTHER_TESTS.search(name) for name in command.callers[1:])
+    )
+    return is_before_tests and not (is_checker or runs_other_tests) and program not in (*MANAGERS, "cd", "echo", "exit")
 
 
 def _expand_script(package: NpmPackage, name: str, callers: tuple[str, ...] = ()) -> Iterator[ScriptCommand]:
@@ -133,36 +110,41 @@ def _expand_script(package: NpmPackage, name: str, callers: tuple[str, ...] = ()
         return
     callers = (*callers, name)
     for script in (f"pre{name}", name):
-        for written in _split_commands(package.scripts.get(script, "")):
+        exported: dict[str, str] = {}
+        for text, operator in SHELL_COMMAND.findall(package.scripts.get(script, "")):
+            written = _words(text)
+            if written[:1] == ["export"]:
+                exported |= _without_launchers(package, written[1:])[1]
+                continue
             words, variables = _without_launchers(package, written)
             if not words:
                 continue
             called = _called_scripts(package, words)
-            if not called:
-                yield ScriptCommand(words, variables, callers, is_hook=script != name)
+            commands = [] if called else [ScriptCommand(words, {}, callers, text.strip(), is_hook=script != name)]
             for inner in called:
-                commands = list(_expand_script(package, inner, callers))
-                if commands and words[0] not in MULTI_SCRIPT_LAUNCHERS:  # further arguments go to its last command
-                    commands[-1].words.extend(word for word in words[words.index(inner) + 1 :] if word != "--")
-                yield from (replace(command, variables=variables | command.variables) for command in commands)
+                own = list(_expand_script(package, inner, callers))
+                if own and words[0] not in MULTI_SCRIPT_LAUNCHERS:  # further arguments go to its last command
+                    further = [word for word in words[words.index(inner) + 1 :] if word != "--"]
+                    last = own.pop()
+                    own.append(replace(last, words=last.words + further, text=f"{last.text} {shlex.join(further)}"))
+                commands += own
+            # With a `wait`, the commands only run side by side.
+            detached = operator == "&" and not re.search(r"\bwait *($|[;&])", package.scripts[script])
+            for command in commands:
+                all_variables = exported | variables | command.variables
+                yield replace(command, variables=all_variables, in_background=command.in_background or detached)
 
 
-def _split_commands(script: str) -> list[list[str]]:
-    """The words of each command in a script, up to any pipe or redirection."""
-    script = script.replace(" 2>", " >")  # shlex would take the 2 for an argument
-    lexer = shlex.shlex(script, posix=True, punctuation_chars="&|;<>")
+def _words(command: str) -> list[str]:
+    """Up to any pipe or redirection."""
+    command = command.replace(" 2>", " >")  # shlex would take the 2 for an argument
+    lexer = shlex.shlex(command, posix=True, punctuation_chars="&|;<>")
     lexer.whitespace_split = True
     lexer.commenters = ""
-    commands: list[list[str]] = [[]]
     try:
-        for word in lexer:
-            if word in ("&&", "||", ";", "&"):
-                commands.append([])
-            else:
-                commands[-1].append(word)
+        return list(takewhile(lambda word: not _is_operator(word), lexer))
     except ValueError:  # an unclosed quote
         return []
-    return [list(takewhile(lambda word: not _is_operator(word), words)) for words in commands]
 
 
 def _is_operator(word: str) -> bool:
@@ -201,7 +183,7 @@ def _as_runner_command(command: ScriptCommand) -> RunnerCommand | None:
     bare = _find_runner(command.words)
     if bare is None:
         return None
-    options, patterns = _split_arguments(bare.runner, command.words[len(bare.program) :])
+    options, patterns = split_arguments(bare.runner, command.words[len(bare.program) :])
     if bare.runner == "vitest" and patterns and patterns[0] in ("run", "watch", "dev", "typecheck"):
         subcommand = patterns.pop(0)
         if subcommand == "typecheck":
@@ -222,38 +204,3 @@ def _find_runner(words: list[str]) -> RunnerCommand | None:
         if "node_modules/" in word and _program_name(word) in RUNNER_OF_PROGRAM:
             return RunnerCommand(RUNNER_OF_PROGRAM[_program_name(word)], tuple(words[: index + 1]))
     return RunnerCommand("node" if "--test" in words else "script", (words[0],))
-
-
-def _split_arguments(runner: str, arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The options to keep, and the file patterns."""
-    options, patterns = [], []
-    remaining = list(arguments)
-    while remaining:
-        word = remaining.pop(0)
-        if not word.startswith("-"):
-            patterns.append(word)
-            continue
-        long_name = LONG_NAMES.get(runner, {}).get(word[:2])
-        if long_name:
-            word = f"{long_name}={word[2:].removeprefix('=')}".removesuffix("=")
-        whole = [word]
-        if remaining and _takes_value(runner, word, remaining[0]):
-            whole.append(remaining.pop(0))
-        is_mochas_style = runner == "mocha" and word.startswith("--ui")
-        if is_mochas_style or not (DROPPED_OPTION.fullmatch(word) or word in ("--", "--test")):
-            options += whole
-    return options, patterns
-
-
-def _takes_value(runner: str, option: str, following: str) -> bool:
-    if (
-        "=" in option
-        or following.startswith("-")
-        or option in ("--", "--test")
-        or (runner == "vitest" and option == "--globals")
-    ):
-        return False
-    if runner == "mocha" and option in ("-u", "--ui"):
-        return True
-    known = OPTION_WITH_VALUE.fullmatch(option) or DROPPED_OPTION_WITH_VALUE.fullmatch(option)
-    return bool(known or NUMBER_OR_FLAG.fullmatch(following))

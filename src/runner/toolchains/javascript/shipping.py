@@ -11,7 +11,11 @@ from runner.toolchains.javascript.imports import imported_modules
 from runner.toolchains.javascript.manifests import MANIFEST, NpmPackage
 
 SCRIPT = re.compile(r"\.([cm]?[jt]s|[jt]sx)$")
-TOOL = re.compile(r"(^|/)(scripts?|bench\w*|examples?|tools|build|\.\w+)/|stories|\.conf|file\.\w+$", re.I)
+TOOL = re.compile(
+    r"(^|/)(scripts?|bench\w*|examples?|tools|build|\.\w+)/|stories|\.conf|file\.\w+$"
+    r"|test[-_]?(util|helper|setup)|setup[-_]?test|mock|fixture",
+    re.I,
+)
 OUTPUT_FOLDER = re.compile(r"^(src|lib|dist|build)/")
 
 

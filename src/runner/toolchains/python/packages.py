@@ -10,6 +10,7 @@ from runner.toolchains.syntax import parse, text_of
 
 TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
 DECLARES_TESTS = re.compile(r"^\s*(async )?def test", re.M)
+ONLY_EVER_TESTS = re.compile(r"(\w+[-_])?tests")
 SOURCE_FOLDERS = ("src", "lib")
 PACKAGE_IN_SRC = re.compile(r"src/\w+/__init__\.py")
 NOT_THE_PRODUCT = ("setup.py", "noxfile.py", "conftest.py", "runtests.py", "tasks.py")
@@ -21,23 +22,25 @@ def ships(tree: Tree, path: str) -> bool | None:
     in_package = f"{parent}/__init__.py" in tree or posixpath.basename(parent) in SOURCE_FOLDERS
     if path in tree:
         return path.endswith(".py") and _is_imported(tree, path.removesuffix(".py"), within=parent)
-    if not _holds_tests(tree, path):
+    modules = [file.removeprefix(f"{path}/") for file in tree.under(path) if file.endswith(".py")]
+    if not tree.under(path) or (ONLY_EVER_TESTS.fullmatch(name) and _declare_tests(tree, path, modules)):
+        return None
+    own = [module for module in modules if not TEST_FOLDER.search(module)]
+    code = [module for module in own if posixpath.basename(module) not in ("__init__.py", "conftest.py")]
+    # Its own folder of tests does not count against it, unless it has no code beside that.
+    if not _declare_tests(tree, path, own if code else modules):
         return (in_package and "data" not in name) or _is_imported(tree, path, within="") or None
     if in_package:
-        return _is_imported(tree, path, within=path.partition("/")[0])
+        return _is_imported(tree, path, within=path.partition("/")[0]) or None
     beside = (other.removeprefix(parent).lstrip("/") for other in tree.under(posixpath.join(parent, "src")))
-    if name != "src" and any(map(PACKAGE_IN_SRC.fullmatch, beside)):
+    if name != "src" and all(map(TEST_FILE.search, code)) and any(map(PACKAGE_IN_SRC.fullmatch, beside)):
         return False
     return None
 
 
-def _holds_tests(tree: Tree, folder: str) -> bool:
-    """Not counting a folder of its own tests, unless it has no code beside them."""
-    inside = [path.removeprefix(f"{folder}/") for path in tree.under(folder) if path.endswith(".py")]
-    own = [path for path in inside if not TEST_FOLDER.search(path)]
-    has_code = any(posixpath.basename(path) not in ("__init__.py", "conftest.py") for path in own)
-    named = (path for path in (own if has_code else inside) if "test" in posixpath.basename(path))
-    return any(DECLARES_TESTS.search(tree.text(f"{folder}/{path}")) for path in named)
+def _declare_tests(tree: Tree, folder: str, modules: list[str]) -> bool:
+    named = (module for module in modules if "test" in posixpath.basename(module))
+    return any(DECLARES_TESTS.search(tree.text(f"{folder}/{module}")) for module in named)
 
 
 def _is_imported(tree: Tree, module: str, within: str) -> bool:

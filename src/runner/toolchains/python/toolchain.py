@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from packaging.requirements import Requirement
@@ -61,7 +62,8 @@ PYTEST = (
     '--color=no -p no:randomly -o cache_dir="$OWNBENCH_SCRATCH/pytest" {arguments}'
 )
 PYTEST_PROGRAM = re.compile(r"py\.?test")
-PYTEST_OPTIONS_WITH_VALUE = ("-W", "-m", "-k", "-p", "-o", "-c", "--ds", "--ignore", "--deselect", "--import-mode")
+PYTEST_OPTION_WITH_VALUE = re.compile(r"-[Wmkpoc]|--(ignore|deselect|\S*(dir|file|path|config|ini))")
+PYTEST_FLAG = re.compile(r"--(doctest-modules|strict|benchmark-(disable|skip))")
 # These stop early, watch, update snapshots, choose by the last run, spread the work, or only report.
 DROPPED_PYTEST_OPTION = re.compile(
     r"-[xnvqrslf]|--(exitfirst|maxfail|(no-)?cov|junit|html|numprocesses|dist|lf|ff|last-failed|failed-first|sw|stepwise"
@@ -159,7 +161,7 @@ class PythonToolchain(Toolchain):
         arguments = [f"./{project.relative(path)}" for path in selection.files if path.endswith(".py")]
         arguments += [f"--ignore={project.relative(path)}" for path in selection.done_files]
         declared = declared_command(project, PYTEST_PROGRAM)
-        arguments = [*_pytest_options(declared.arguments), *project.settings.test_args, *arguments]
+        arguments = [*_pytest_options(project, declared.arguments), *project.settings.test_args, *arguments]
         script = exports(declared.variables) + PYTEST.format(
             canary=shlex.quote(selection.canary), arguments=shlex.join(arguments)
         )
@@ -194,14 +196,17 @@ def _checker_tables(attempt: dict[str, Any], merged: dict[str, Any]) -> list[Key
     return [*(("tool", name) for name in dict.fromkeys(tools)), *plugins]
 
 
-def _pytest_options(arguments: Sequence[str]) -> Iterator[str]:
-    """Those that bear on results. Files are ownbench's to choose."""
-    words = iter(arguments)
-    for word in words:
-        if word in PYTEST_OPTIONS_WITH_VALUE:
-            yield from (word, next(words, ""))
-        elif word.startswith("-") and not DROPPED_PYTEST_OPTION.match(word):
-            yield word
+def _pytest_options(project: Project, arguments: Sequence[str]) -> Iterator[str]:
+    """Those that bear on results, with their values. Files are ownbench's to choose."""
+    for word, following in pairwise([*arguments, "-"]):
+        if not word.startswith("-") or DROPPED_PYTEST_OPTION.match(word):
+            continue
+        yield word
+        is_path = project.has(following) or project.tree.under(project.path(following)) or following in (".", "./")
+        if following.startswith("-") or "=" in word or PYTEST_FLAG.match(word):
+            continue
+        if PYTEST_OPTION_WITH_VALUE.fullmatch(word) or (word.startswith("--") and not is_path):
+            yield following
 
 
 def _dropped_requirements(project: Project, requirements: PythonRequirements) -> list[str]:
