@@ -3,6 +3,8 @@ import re
 import pytest
 from support.history import History
 
+from runner.tasks.sources.commits import task_id
+
 SUITE = """import unittest
 import sums
 
@@ -110,7 +112,7 @@ def test_a_refresh_validates_what_is_new_and_what_the_machine_may_have_lost(prod
     new = history.commit("Add one()", {"sums.py": add("def one(): return 1"), "test_one.py": check("one() == 1")})
     log = (product("mine", f"repo={history.path}").out / "ownbench.log").read_text()
     validated = set(re.findall(r"Validating (\w+): started", log))
-    assert validated == {commit[:10] for commit in (new, rows["red"]["commit"], rows["skipped"]["commit"])}
+    assert validated == set(map(task_id, [new, rows["red"]["commit"], rows["skipped"]["commit"]]))
 
 
 def test_few_tasks_come_with_the_log_and_the_setting_that_helps(product, tmp_path):

@@ -127,6 +127,13 @@ def test_a_failure_outside_any_test_counts(product, tmp_path, runner, stray):
     assert verdicts(product.grade(history.path, fix, patches)) == {"right": "pass", "stray": "regression"}
 
 
+def test_jest_shows_tests_no_options_or_variables_of_ours(bwrap, shared_home, tmp_path):
+    plain = EXPECT.format(name="plain", call="process.argv.length === 2 && !process.env.NO_COLOR", value="true")
+    history, _, fix = write_project(tmp_path / "plain-jest", "jest", plain)
+    environment = env(bwrap, shared_home, history, fix, JavaScriptToolchain(), date="2025-09-01")
+    assert environment.run_tests(environment.project.tree.id, Selection()).passed("test/other.test.js::plain")
+
+
 def test_a_workspace_tests_a_package_against_its_patched_neighbour(product, tmp_path):
     history = History(tmp_path / "shop")
     till = {"name": "till", "version": "1.0.0", "scripts": {"test": "node --test"}, "dependencies": {"@shop/calc": "*"}}

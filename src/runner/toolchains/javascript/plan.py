@@ -17,6 +17,7 @@ from runner.toolchains.javascript.manifests import NpmPackage, glob_to_regex, lo
 RUNNER_OF_MODULE = {"vitest": "vitest", "ava": "ava", "tape": "tape", "tap": "tap", "node:test": "node"}
 BUILT_MODULE = re.compile(r"\.\.?(/\.\.)*/(dist|build)(/.*)?")
 TYPE_TEST = re.compile(r"\.(test|spec)-d\.\w+$")
+NODE_TEST_FILE = re.compile(r"(^|/)test/|(^|/)(test(-[^/]*)?|[^/]*[._-]test)\.\w+$")  # what `node --test` looks for
 FILES_READ = 40  # of each package's tests, to learn what they import
 
 
@@ -30,7 +31,8 @@ class PackageSuite:
 
     def files_named_by(self, command: RunnerCommand) -> set[str]:
         if not command.patterns:
-            return set(self.files)
+            found_by_node = filter(NODE_TEST_FILE.search, self.files) if command.runner == "node" else ()
+            return set(found_by_node) or set(self.files)
         regex = "|".join(self._regex(command, pattern) for pattern in command.patterns)
         return {path for path in self.files if re.fullmatch(regex, path)}
 

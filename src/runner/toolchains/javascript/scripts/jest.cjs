@@ -6,6 +6,11 @@ const { recordFile } = require("./record.cjs");
 const { finished } = require("./batch.json");
 
 module.exports = class Reporter {
+  // In jest's own workers, a test that parses the command line finds no arguments. Ours run in this process.
+  onRunStart() {
+    process.argv.splice(2);
+  }
+
   onTestResult(_, { testFilePath, testResults, testExecError, failureMessage }) {
     recordFile(testFilePath, testResults, testExecError && (failureMessage || testExecError));
   }
