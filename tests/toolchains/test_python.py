@@ -173,3 +173,13 @@ def test_a_compiled_project_in_a_subfolder_that_its_own_dependencies_need(produc
         *product.home.glob("volumes/bwrap/*/venv/**/speed*"),
     ]:
         assert "_vendor" in str(copy) or "python-dateutil" not in (copy.parents[4] / "lock").read_text()
+
+
+def test_a_flat_project_is_on_the_path_of_programs_that_tests_start(product, tmp_path):
+    history = History(tmp_path / "flat")
+    setup = "from setuptools import setup\nsetup(name='flat', packages=['flat'])\n"
+    history.commit("Start", {"setup.py": setup, "flat/__init__.py": "ON = False\n"})
+    check = "import flat, os, sys; assert flat.ON and os.path.dirname(flat.__path__[0]) in sys.path"
+    test = f"import subprocess, sys\ndef test_on(): subprocess.check_call([sys.executable, '-c', {check!r}], cwd='/')"
+    fix = history.commit("Switch it on", {"flat/__init__.py": "ON = True\n", "tests/test_on.py": test})
+    assert product.mine(history.path)[0][fix]["fail_to_pass"] == ["tests/test_on.py::test_on"]

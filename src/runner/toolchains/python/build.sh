@@ -9,3 +9,8 @@ if [ $# = 0 ] || ! "$OWNBENCH_ENV/uv" pip install --quiet --offline --no-config 
     mkdir -p "$packages"; printf '%s\n' "$PWD/src" "$PWD" >"$packages/project.pth"
   done
 fi
+# Newer setuptools installs in place by an import hook. Code that looks for its own package on the path needs it there too.
+for hook in "$OWNBENCH_SCRATCH"/project/lib/python3*/site-packages/__editable___*_finder.py; do
+  [ -f "$hook" ] || continue
+  grep '^MAPPING' "$hook" | grep -o "'\([A-Za-z0-9_]*\)': '[^']*/\1'" | sed "s|^[^:]*: '||; s|/[^/]*$||" >"${hook%.py}.pth"
+done
